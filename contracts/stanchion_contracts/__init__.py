@@ -1,0 +1,1 @@
+"""Fakes, contract suites, invariants, the exhaustive checker and the simulator."""

@@ -1,0 +1,1 @@
+"""The decisions of a Mesos scheduler, as pure functions."""

@@ -1,0 +1,1 @@
+"""Offer evaluation: which slices of which offers each task gets, or every reason why none."""

@@ -1,0 +1,1 @@
+"""Reconciliation: who the framework is, and what each report from Mesos means."""

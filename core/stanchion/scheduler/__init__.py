@@ -1,0 +1,1 @@
+"""The step function, which composes the four rule families into a scheduler."""

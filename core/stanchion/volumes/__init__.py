@@ -1,0 +1,1 @@
+"""Volume matching: reserve and create, reuse, wait or release."""
