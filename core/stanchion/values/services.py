@@ -56,11 +56,20 @@ def version_of(service: Service) -> str:
 
 
 def digest(value: object) -> str:
-    # Through plain data, so that a duration of 10 and one of 10.0 are the same definition.
-    plain = msgspec.json.Decoder(float_hook=_number).decode(msgspec.json.encode(value))
-    return blake2b(msgspec.json.encode(plain, order="sorted"), digest_size=6).hexdigest()
+    """The same for equal values, in every process and every release."""
+    return blake2b(msgspec.json.encode(_essence(value), order="sorted"), digest_size=6).hexdigest()
 
 
-def _number(text: str) -> float:
-    number = float(text)
-    return int(number) if number.is_integer() else number
+def _essence(value: object) -> object:
+    """Plain data without the defaults, so that a field added later changes no digest."""
+    match value:
+        case Value():
+            names, defaults = value.__struct_fields__, value.__struct_defaults__
+            usual = dict(zip(reversed(names), reversed(defaults), strict=False))
+            fields = ((name, getattr(value, name)) for name in names)
+            return {name: _essence(v) for name, v in fields if (name, v) not in usual.items()}
+        case tuple():
+            return [_essence(item) for item in value]
+        case float() if value.is_integer():
+            return int(value)
+    return value
