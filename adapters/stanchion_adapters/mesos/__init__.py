@@ -1,0 +1,1 @@
+"""The Mesos port: `connect.open_mesos` for a connection, `codec` for the JSON alone."""
