@@ -9,6 +9,8 @@ from urllib.parse import quote
 
 import msgspec
 
+from stanchion.scaling.validation import policy_problems
+from stanchion.values.autoscaling import Autoscaling
 from stanchion.values.base import Value
 from stanchion.values.needs import Constraint, Needs, Operator, Port, Volume
 from stanchion.values.process import Check, Container, Engine, Fetch, Network, Probe, Process
@@ -60,6 +62,18 @@ def problems(service: Service) -> tuple[Problem, ...]:
     return tuple(Problem(field, cause) for field, cause in _service(service))
 
 
+def autoscaling_problems(policy: Autoscaling) -> Found:
+    yield from policy_problems(policy)
+    counts = {
+        "max_replicas": policy.max_replicas,
+        "paused_replicas": policy.paused_replicas or 0,
+        "fallback.replicas": policy.fallback.replicas if policy.fallback else 0,
+    }
+    for field, count in counts.items():
+        if count > INSTANCES_MAX:
+            yield field, f"is above the limit of {INSTANCES_MAX:,} instances"
+
+
 def _service(service: Service) -> Found:
     yield from _name(service.name)
     yield from _between("instances", service.instances, 0, INSTANCES_MAX)
@@ -69,6 +83,9 @@ def _service(service: Service) -> Found:
         for cause in _constraint(constraint, service.name):
             yield f"constraints[{index}]", cause
     yield from _timing(service)
+    if service.autoscaling:
+        for field, cause in autoscaling_problems(service.autoscaling):
+            yield f"autoscaling.{field}", cause
 
 
 def _name(name: str) -> Found:
@@ -86,7 +103,7 @@ def _timing(service: Service) -> Found:
     yield from _between("rollout.min_healthy", rollout.min_healthy, 0, 1)
     yield from _between("rollout.max_surge", rollout.max_surge, 0, 1)
     if rollout.min_healthy == 1 and rollout.max_surge == 0 and not service.stateful:
-        yield "rollout", "no update could start: no instance may stop, and none may be added"
+        yield "rollout", "no update could start: lower the healthy floor, or allow a surge"
     yield from _seconds("backoff.initial_s", backoff.initial_s)
     yield from _between("backoff.factor", backoff.factor, 1, 1000)
     yield from _seconds("backoff.max_s", backoff.max_s)
@@ -206,8 +223,10 @@ def _fetch(at: str, fetch: Fetch) -> Found:
     # The fetcher's own rule. A URI may hold a password, so it is not quoted.
     if not fetch.uri or any(character in fetch.uri for character in "\\'\0"):
         yield f"{at}.uri", "must not be empty, nor hold a backslash, a single quote or NUL"
+    elif re.fullmatch(r"[^/]{2,}://[^/]*/?", fetch.uri):
+        yield f"{at}.uri", "names a host but no file"
     target = fetch.output_file
-    if target is not None and (not target or target.startswith("/") or _climbs(target)):
+    if target is not None and (target[:1] in ("", "/") or ".." in target.split("/")):
         yield f"{at}.output_file", f"{target!r} is not a path inside the sandbox"
 
 
@@ -231,11 +250,10 @@ def _container(container: Container, needs: Needs) -> Found:
                 yield f"{at}.mounts[{index}].{side}", f"{path!r} is not a path"
             elif ":" in path and container.engine is Engine.DOCKER:
                 yield f"{at}.mounts[{index}].{side}", "Docker would split this path at the colon"
-    taken = [volume.path for volume in needs.volumes]
-    for index, mount in enumerate(container.mounts):
-        if mount.container_path in taken:
-            yield f"{at}.mounts[{index}].container_path", "a volume or another mount is there"
-        taken.append(mount.container_path)
+    paths = {volume.path for volume in needs.volumes}
+    for index in _repeats([*paths, *(mount.container_path for mount in container.mounts)]):
+        field = f"{at}.mounts[{index - len(paths)}].container_path"
+        yield field, "a volume or another mount is there"
 
 
 def _health(check: Check, needs: Needs) -> Found:
@@ -300,10 +318,18 @@ def _constraint(constraint: Constraint, service: str) -> Iterator[str]:
     elif operator in (Operator.WITH, Operator.AWAY_FROM) and value in ("", service):
         yield f"{operator} needs the name of another service"
     elif operator in (Operator.LIKE, Operator.UNLIKE):
-        try:
-            re.compile(value)
-        except (re.error, OverflowError, RecursionError) as error:
-            yield f"{value!r} is not a regular expression: {error}"
+        yield from _pattern(value)
+
+
+def _pattern(pattern: str) -> Iterator[str]:
+    classes = re.findall(r"\[([^\]]*)", re.sub(r"\\.", "_", pattern))
+    if any("[" in members or "&&" in members for members in classes):
+        yield f"{pattern!r} nests or intersects classes, which Java does and Python does not"
+        return
+    try:
+        re.compile(pattern)
+    except (re.error, OverflowError, RecursionError) as error:
+        yield f"{pattern!r} is not a regular expression: {error}"
 
 
 def _between(field: str, value: float, least: float, most: float) -> Found:
@@ -325,10 +351,6 @@ def _argument(field: str, text: str) -> Found:
         yield field, "holds a NUL character, where Mesos would cut it short"
     if len(text.encode()) > ARGUMENT_BYTES_MAX:
         yield field, f"is longer than the {ARGUMENT_BYTES_MAX:,} bytes that Linux allows"
-
-
-def _climbs(path: str) -> bool:
-    return ".." in path.split("/")
 
 
 def _repeats(keys: Iterable[Hashable]) -> Iterator[int]:

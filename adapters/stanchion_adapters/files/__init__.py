@@ -1,0 +1,1 @@
+"""Service files: Stanchion TOML, Marathon JSON and KEDA YAML. Start at `load`."""

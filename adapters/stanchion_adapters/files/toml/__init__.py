@@ -1,0 +1,1 @@
+"""Stanchion's own service files."""
