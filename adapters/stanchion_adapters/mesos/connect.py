@@ -49,6 +49,12 @@ def _load_driver(name: str, *, tls: bool) -> Driver:
         from stanchion_adapters.mesos import httpx_driver
 
         return httpx_driver.listen
+    if name == "pymesos":
+        if tls:
+            raise SettingsError("pymesos cannot speak TLS: use the httpx driver")
+        from stanchion_adapters.mesos import pymesos_driver
+
+        return pymesos_driver.listen
     raise SettingsError(f"there is no Mesos driver {name!r}: choose {' or '.join(DRIVERS)}")
 
 

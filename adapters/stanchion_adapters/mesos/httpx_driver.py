@@ -44,8 +44,8 @@ def listen(master: Master, stream: Stream) -> None:
 
 
 def ask_operator_api(master: Master, access: Access, call_type: str) -> bytes:
-    body = msgspec.json.encode({"type": call_type})
-    request = _request(master, OPERATOR_PATH, body, access, read_timeout_s=ANSWER_TIMEOUT_S)
+    call = {"type": call_type}
+    request = _request(master, OPERATOR_PATH, call, access, read_timeout_s=ANSWER_TIMEOUT_S)
     answer = bytearray()
     with _answer(request, access) as response:
         for piece in response.iter_raw():
@@ -56,14 +56,14 @@ def ask_operator_api(master: Master, access: Access, call_type: str) -> bytes:
 
 
 def _request(
-    master: Master, path: str, body: bytes, access: Access, *, read_timeout_s: float | None
+    master: Master, path: str, call: object, access: Access, *, read_timeout_s: float | None
 ) -> httpx.Request:
     timeout = httpx.Timeout(ANSWER_TIMEOUT_S, connect=CONNECT_TIMEOUT_S, read=read_timeout_s)
     try:
         return httpx.Request(
             "POST",
             f"{master}{path}",
-            content=body,
+            content=msgspec.json.encode(call),
             headers=access.headers,
             extensions={"timeout": timeout.as_dict()},
         )

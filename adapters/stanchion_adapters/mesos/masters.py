@@ -1,5 +1,6 @@
 """Where the masters are, and the way to the one that leads."""
 
+import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self, TypeVar
 from urllib.parse import urlsplit
@@ -65,44 +66,33 @@ def parse_masters(text: str) -> tuple[Master, ...]:
 
 
 class Masters:
-    """Takes requests to the leader, starting with the masters that have not let it down."""
+    """Takes requests to the leader, asking last the master that failed last."""
 
     def __init__(self, find: Callable[[], Sequence[Master]]) -> None:
         self._find = find
-        self._failed: tuple[Master, ...] = ()
+        self._failed_at: dict[Master, float] = {}
 
     def ask(self, request: Callable[[Master], T]) -> T:
         """Goes on to another master only after an answer which shows that nothing was done."""
-        known = self._find()
-        failed = [master for master in self._failed if master in known]
         causes = []
-        for master in [each for each in known if each not in failed] + failed:
-            # Until it has answered it goes last, so one that hangs is not asked first again.
-            others = tuple(each for each in failed if each != master)
-            failed = [*others, master]
-            self._failed = tuple(failed)
+        for master in sorted(self._find(), key=lambda each: self._failed_at.get(each, 0)):
             try:
-                answer = _follow_redirects(master, request)
+                return self._follow_redirects(master, request)
             except UnavailableError as error:
                 causes.append(str(error))
-            else:
-                self._failed = others
-                return answer
         raise MesosError("; ".join(dict.fromkeys(causes)))
 
-
-def _follow_redirects(master: Master, request: Callable[[Master], T]) -> T:
-    for _ in range(REDIRECTS_MAX + 1):
-        try:
-            return request(master)
-        except RedirectError as redirect:
+    def _follow_redirects(self, master: Master, request: Callable[[Master], T]) -> T:
+        for _ in range(REDIRECTS_MAX + 1):
             try:
-                # Whatever scheme the location has, TLS stays on.
-                master = Master.at(redirect.location, tls=master.tls)
-            except ValueError as error:
-                raise UnavailableError(f"{master}: {redirect}: {error}") from None
-        except UnavailableError as error:
-            raise UnavailableError(f"{master}: {error}") from None
-        except MesosError as error:
-            raise MesosError(f"{master}: {error}") from None
-    raise UnavailableError(f"{master}: the masters redirect to each other")
+                return request(master)
+            except RedirectError as redirect:
+                try:
+                    # Whatever scheme the location has, TLS stays on.
+                    master = Master.at(redirect.location, tls=master.tls)
+                except ValueError as error:
+                    raise UnavailableError(f"{master}: {redirect}: {error}") from None
+            except MesosError as error:
+                self._failed_at[master] = time.monotonic()
+                raise type(error)(f"{master}: {error}") from None
+        raise UnavailableError(f"{master}: the masters redirect to each other")

@@ -8,6 +8,11 @@ EVENT_BYTES_MAX = 64 * 2**20
 _DIGITS_MAX = 20
 
 
+def check_event_size(size: int) -> None:
+    if size > EVENT_BYTES_MAX:
+        raise CodecError(f"an event is over the limit of {EVENT_BYTES_MAX >> 20} MiB")
+
+
 class RecordReader:
     """Takes a stream in pieces that may be cut anywhere."""
 
@@ -23,8 +28,7 @@ class RecordReader:
             if not digits.isdigit() or len(digits) > _DIGITS_MAX:
                 raise CodecError(f"not RecordIO: expected a byte count, got {bytes(digits)!r}")
             size = int(digits)
-            if size > EVENT_BYTES_MAX:
-                raise CodecError(f"an event is over the limit of {EVENT_BYTES_MAX >> 20} MiB")
+            check_event_size(size)
             start = len(digits) + 1
             if not newline or len(buffer) < start + size:
                 return

@@ -9,7 +9,7 @@ from returns.result import Failure, Result, Success
 
 from stanchion.values.calls import Call, Subscribe
 from stanchion.values.reports import Disconnected, Rejected, Report, Subscribed
-from stanchion_adapters.mesos.access import Access
+from stanchion_adapters.mesos.access import CONNECT_TIMEOUT_S, Access
 from stanchion_adapters.mesos.calls import encode_call, encode_subscribe
 from stanchion_adapters.mesos.errors import CodecError, MesosError
 from stanchion_adapters.mesos.events import EventDecoder
@@ -28,7 +28,7 @@ class Stream:
     """What a driver is given. Nothing here blocks it or runs the scheduler's code."""
 
     def __init__(self, request: Subscribe, access: Access) -> None:
-        self.request = msgspec.json.encode(encode_subscribe(request))
+        self.request = encode_subscribe(request)
         self.access = access
         self.line = Line()
         self.sender: Sender | None = None
@@ -51,9 +51,10 @@ class HttpSubscription:
         self._deliver = deliver
         self._framework_id: str | None = None
         self._closed = False
-        threading.Thread(
+        self._listener = threading.Thread(
             target=self._listen, args=(masters, driver), name="mesos-stream", daemon=True
-        ).start()
+        )
+        self._listener.start()
         threading.Thread(target=self._report, name="mesos-reports", daemon=True).start()
 
     def send(self, call: Call) -> Result[None, str]:
@@ -73,9 +74,13 @@ class HttpSubscription:
 
     def _listen(self, masters: Masters, driver: Driver) -> None:
         def attempt(master: Master) -> None:
-            if not self._stream.line.is_cut:
-                driver(master, self._stream)
-            raise MesosError("the master ended the subscription")
+            try:
+                if not self._stream.line.is_cut:
+                    driver(master, self._stream)
+                    raise MesosError("the master ended the subscription")
+            except MesosError:
+                if not self._closed:  # Our own hanging up is not held against the master.
+                    raise
 
         cause = "the driver failed"
         try:
@@ -92,6 +97,8 @@ class HttpSubscription:
             self._stream.line.cut()
             if self._stream.sender:
                 self._stream.sender.close()
+        # So that the next subscription already knows which master has failed.
+        self._listener.join(CONNECT_TIMEOUT_S)
         if not self._closed:
             self._deliver(last)
 
