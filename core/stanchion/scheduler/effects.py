@@ -12,6 +12,8 @@ from stanchion.values.calls import Call, Subscribe
 class Look(Value):
     """Survey the cluster, without holding up other events, and answer with `Surveyed`."""
 
+    orders: tuple[str, ...] = ()
+
 
 class Poll(Value):
     """Read these queues, without holding up other events, and answer with `Polled`."""

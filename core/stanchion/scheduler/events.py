@@ -16,6 +16,8 @@ class Surveyed(Value):
     """The answer to a `Look`: the survey, or why there is none."""
 
     survey: Survey | str
+    orders: tuple[str, ...] = ()
+    """Copied from the `Look`. A survey that nobody asked for has none, and just finds orphans."""
 
 
 class Polled(Value):
