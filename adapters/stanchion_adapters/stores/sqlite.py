@@ -22,7 +22,7 @@ APPLICATION_ID = int.from_bytes(b"Stch")
 BUSY_TIMEOUT_S = 10.0
 LOCK_POLL_S = 0.05
 PRIVATE = 0o600
-FAILURES = (sqlite3.Error, OSError, UnicodeError)
+FAILURES = (sqlite3.Error, OSError)
 
 
 def open_sqlite(url: str) -> Store:

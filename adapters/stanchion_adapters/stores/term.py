@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 
 from stanchion.ports import VALUE_BYTES_MAX, Change, StoreError
 
-KEY_LENGTH_MAX = 4_000
-"""In characters. Escaped, the longest key still fits in a ZooKeeper request with any value."""
+KEY_BYTES_MAX = 10_000
+"""Escaped, the longest key still fits in a ZooKeeper request with any value."""
 
 Failures = tuple[type[Exception], ...]
 
@@ -24,7 +24,7 @@ class Deposed(Fault):
 @contextmanager
 def reporting(place: str, failures: Failures = ()) -> Iterator[None]:
     """Turn a `Fault`, or one of a library's `failures`, into a `StoreError` naming the store."""
-    expected: Failures = (Fault, *failures)
+    expected: Failures = (Fault, UnicodeError, *failures)
     try:
         yield
     except expected as error:
@@ -92,10 +92,10 @@ class BaseTerm(ABC):
 
 
 def _check_size(key: str, value: bytes | None) -> None:
-    if len(key) > KEY_LENGTH_MAX:
+    if (key_bytes := len(key.encode())) > KEY_BYTES_MAX:
         raise Fault(
-            f"the key starting {key[:40]!r} has {len(key):,} characters, over the limit of "
-            f"{KEY_LENGTH_MAX:,}; nothing was written"
+            f"the key starting {key[:40]!r} has {key_bytes:,} bytes, over the limit of "
+            f"{KEY_BYTES_MAX:,}; nothing was written"
         )
     if value is not None and len(value) > VALUE_BYTES_MAX:
         raise Fault(

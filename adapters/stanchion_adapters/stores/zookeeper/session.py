@@ -123,8 +123,10 @@ class Session:
         self._ask(self._client.delete_async, path)
 
     def has_our_acl(self, path: str) -> bool:
-        answer = self._ask(self._client.get_acls_async, path)
-        return answer is None or answer[0] == self._acl
+        return self._has_acl(path, self._acl)
+
+    def is_open(self, path: str) -> bool:
+        return self._has_acl(path, OPEN_ACL_UNSAFE)
 
     def set_our_acl(self, paths: Iterable[str]) -> None:
         list(self._pipeline(lambda path: self._client.set_acls_async(path, self._acl), paths))
@@ -147,6 +149,10 @@ class Session:
         for path, outcome in zip(paths, (fenced, *outcomes), strict=True):
             if isinstance(outcome, Exception) and not isinstance(outcome, RolledBackError):
                 raise _refusal(path, outcome)
+
+    def _has_acl(self, path: str, acl: object) -> bool:
+        answer = self._ask(self._client.get_acls_async, path)
+        return answer is not None and answer[0] == acl
 
     def _ask(self, send: Callable[..., Any], path: str, **options: object) -> Any:
         return self._answer(path, self._send(send, path, **options))

@@ -150,11 +150,19 @@ class ZooKeeperTerm(BaseTerm):
                 log.warning("%s: ignoring %r, which is not a record of ours", self._place, path)
             else:
                 keys[path] = key
-        if self._credentials and not all(map(session.has_our_acl, layout.folders)):
-            # The store predates its credentials. Folders go last, so that this resumes if cut.
-            session.set_our_acl([*keys, *buckets, *layout.folders])
+        if self._credentials:
+            self._protect([*keys, *buckets])
         self._existing = {*keys, *buckets, *layout.folders}
         return keys
+
+    def _protect(self, nodes: list[str]) -> None:
+        """Close a store that is older than its credentials, and its path if that is ours alone."""
+        layout, session = self._layout, self._session
+        if not all(map(session.has_our_acl, layout.folders)):
+            # Folders go last, so that the next term resumes this if it is cut short.
+            session.set_our_acl([*nodes, *layout.folders])
+        if session.is_open(layout.root) and {*session.children([layout.root])} == {*layout.folders}:
+            session.set_our_acl([layout.root])
 
     def _writes(self, changes: Sequence[Change]) -> Iterator[Write]:
         """A multi has no upsert. As the only writer, we know what exists; a failure ends that."""
