@@ -14,7 +14,7 @@ ENTRIES_MAX: Final = 32
 _COUNT_MAX: Final = 10**15
 _YEAR_S: Final = 365 * 86_400
 _MONITOR: Final = (
-    r"https?://([^/?#\s]*@)?(\[[0-9a-fA-F:.]+\]|[\w.-]+)(:(?P<port>[0-9]{1,5}))?(/[^?#\s]*)?"
+    r"https?://([^/?#\s]*@)?(\[[0-9a-fA-F:.]+\]|[\w.-]+)(:(?P<port>[0-9]{1,5}))?(/[^@?#\s]*)?"
 )
 
 
@@ -35,6 +35,11 @@ def policy_problems(policy: Autoscaling) -> Iterable[tuple[str, str]]:
         yield "tolerance", f"must be at least 0 and below 1, not {policy.tolerance}"
     yield from _pace_problems("scale_up", policy.scale_up)
     yield from _pace_problems("scale_down", policy.scale_down)
+
+
+def is_monitor_url(text: str) -> bool:
+    url = re.fullmatch(_MONITOR, text)
+    return url is not None and 0 < int(url["port"] or 80) < 2**16
 
 
 def _count_problems(policy: Autoscaling) -> Problems:
@@ -64,8 +69,7 @@ def _monitor_problems(queue: QueueAddress) -> Problems:
     yield from _entries("monitors", len(queue.monitors), least=1)
     for index, monitor in enumerate(queue.monitors):
         # The URL may hold a password, so it is not repeated.
-        url = re.fullmatch(_MONITOR, monitor)
-        if not url or not 0 < int(url["port"] or 80) < 2**16:
+        if not is_monitor_url(monitor):
             yield f"monitors[{index}]", "must be a base URL such as http://nats:8222"
         elif (queue.tls.ca_file or queue.tls.cert_file) and not monitor.startswith("https"):
             yield f"monitors[{index}]", "must be an https URL, since TLS files are given"

@@ -1,0 +1,1 @@
+"""The queue port, on the monitoring pages of NATS Streaming and JetStream."""

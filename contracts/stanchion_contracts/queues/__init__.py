@@ -1,0 +1,1 @@
+"""A fake of the monitoring port of NATS Streaming and JetStream."""
