@@ -14,6 +14,8 @@ def read_drafts(content: bytes, place: Place) -> Iterator[Draft]:
         place.refuse(f"the name must end in one of {', '.join(_READERS)}, which tells its format")
     elif len(content) > FILE_BYTES_MAX:
         place.refuse(f"the file is larger than the limit of {FILE_BYTES_MAX // 2**20} MiB")
+    elif not content.strip():
+        place.refuse("the file is empty")
     else:
         try:
             yield from reader(content, place)

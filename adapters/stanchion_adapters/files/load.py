@@ -1,8 +1,9 @@
 """Loads service files of any mix of formats: all of them, or every reason why not."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Self, TypeVar
 
 from msgspec.structs import astuple, replace
 from returns.result import Failure, Result, Success
@@ -12,7 +13,7 @@ from stanchion.values.services import Service
 from stanchion.values.validation import SERVICES_MAX, autoscaling_problems, problems
 from stanchion_adapters.files.drafts import Draft, ScalingDraft, ServiceDraft, starts_of
 from stanchion_adapters.files.formats import read_drafts
-from stanchion_adapters.files.places import FileProblem, Place, nearest, suggesting
+from stanchion_adapters.files.places import FileProblem, Place, TooManyProblems, nearest, suggesting
 from stanchion_adapters.files.syntax import FILE_BYTES_MAX
 
 __all__ = ["FILE_BYTES_MAX", "FileProblem", "load_autoscaling", "load_contents", "load_services"]
@@ -30,10 +31,7 @@ def load_services(
     paths: Iterable[Path], deployed: Deployed | None = None
 ) -> Loaded[tuple[Service, ...]]:
     """The services that the files define, in order, each with the autoscaling that targets it."""
-    loading = _Loading()
-    for path in paths:
-        loading.add_file(path)
-    return loading.result(loading.services(deployed))
+    return _load(lambda loading: loading.add(loading.read(paths)).services(deployed))
 
 
 def load_contents(
@@ -44,20 +42,28 @@ def load_contents(
     A ScaledObject whose target is in none of the files attaches to the service that `deployed`
     gives for that name.
     """
-    loading = _Loading()
-    for name, content in files:
-        loading.add(name, content)
-    return loading.result(loading.services(deployed))
+    return _load(lambda loading: loading.add(files).services(deployed))
 
 
 def load_autoscaling(path: Path) -> Loaded[Mapping[str, Autoscaling]]:
     """The autoscaling in one file, by the name of its target, which need not exist."""
+
+    def policies(loading: _Loading) -> Mapping[str, Autoscaling]:
+        drafts = loading.add(loading.read([path])).policies()
+        if not drafts and not loading.found:
+            Place(loading.found, os.fspath(path)).refuse("holds no ScaledObject or autoscale table")
+        return {target: draft.policy for target, draft in drafts.items()}
+
+    return _load(policies)
+
+
+def _load(work: Callable[["_Loading"], T]) -> Loaded[T]:
     loading = _Loading()
-    loading.add_file(path)
-    policies = {target: draft.policy for target, draft in loading.policies().items()}
-    if not policies and not loading.found:
-        Place(loading.found, os.fspath(path)).refuse("holds no ScaledObject or autoscale table")
-    return loading.result(policies)
+    with suppress(TooManyProblems):
+        value = work(loading)
+        if not loading.found:
+            return Success(value)
+    return Failure(tuple(loading.found))
 
 
 class _Loading:
@@ -67,24 +73,28 @@ class _Loading:
         self._refused: set[tuple[str, str, str]] = set()
         self._room = SERVICES_MAX
 
-    def add_file(self, path: Path) -> None:
-        try:
-            with open(path, "rb") as file:
-                content = file.read(FILE_BYTES_MAX + 1)
-        except OSError as error:
-            Place(self.found, os.fspath(path)).refuse(f"cannot be read: {error.strerror}")
-        else:
-            self.add(os.fspath(path), content)
+    def read(self, paths: Iterable[Path]) -> Iterator[tuple[str, bytes]]:
+        for path in paths:
+            name = os.fspath(path)
+            try:
+                with open(name, "rb") as file:
+                    yield name, file.read(FILE_BYTES_MAX + 1)
+            except OSError as error:
+                Place(self.found, name).refuse(f"cannot be read: {error.strerror}")
 
-    def add(self, name: str, content: bytes) -> None:
-        place, known = Place(self.found, name), len(self.found)
+    def add(self, files: Iterable[tuple[str, bytes]]) -> Self:
+        for name, content in files:
+            self._add(content, Place(self.found, name))
+        self._refused = {(each.file, each.subject, each.field) for each in self.found}
+        return self
+
+    def _add(self, content: bytes, place: Place) -> None:
         for draft in read_drafts(content, place):
             self._room -= isinstance(draft, ServiceDraft)
             if self._room < 0:
                 place.refuse(f"this makes more than the limit of {SERVICES_MAX:,} services")
                 break
             self._drafts.append(draft)
-        self._refused.update((each.file, each.subject, each.field) for each in self.found[known:])
 
     def policies(self) -> dict[str, ScalingDraft]:
         drafts = [draft for draft in self._drafts if isinstance(draft, ScalingDraft)]
@@ -111,9 +121,6 @@ class _Loading:
                 cause = suggesting(f"the service {target!r} is {where}", guess)
                 scaling.place.at("spec", "scaleTargetRef").refuse(cause)
         return tuple(services.values())
-
-    def result(self, value: T) -> Loaded[T]:
-        return Failure(tuple(self.found)) if self.found else Success(value)
 
     def _report(self, draft: Draft, found: Iterable[tuple[str, str]]) -> None:
         """Leaves out what follows from a field that could not be read."""

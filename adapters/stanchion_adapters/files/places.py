@@ -7,6 +7,8 @@ from difflib import get_close_matches
 
 from msgspec import Struct
 
+PROBLEMS_MAX = 10_000
+
 _PART_CHARACTERS_MAX = 400
 _PLAIN_KEY = re.compile(r"[\w-]+")
 
@@ -25,6 +27,10 @@ class FileProblem(Struct, frozen=True):
         return ": ".join(_printable(part) for part in parts if part)
 
 
+class TooManyProblems(Exception):
+    """Ends the search for problems; the last one gathered says so."""
+
+
 class Place(Struct, frozen=True):
     """A field of a file, with the list that gathers problems."""
 
@@ -39,7 +45,9 @@ class Place(Struct, frozen=True):
             if isinstance(step, int):
                 field = f"{field}[{step}]"
             else:
-                key = step if _PLAIN_KEY.fullmatch(step) else json.dumps(step, ensure_ascii=False)
+                key = step[:_PART_CHARACTERS_MAX]
+                if not _PLAIN_KEY.fullmatch(key):
+                    key = json.dumps(key, ensure_ascii=False)
                 field = f"{field}.{key}" if field else key
         return Place(self.found, self.file, field, self.subject)
 
@@ -53,6 +61,9 @@ class Place(Struct, frozen=True):
 
     def refuse(self, cause: str) -> None:
         self.found.append(FileProblem(self.file, self.field, cause, self.subject))
+        if len(self.found) == PROBLEMS_MAX:
+            self.found.append(FileProblem(self.file, "", f"stopped at {PROBLEMS_MAX:,} problems"))
+            raise TooManyProblems
 
     def refuse_if_set(self, table: Struct, causes: Mapping[str, str]) -> None:
         """Refuse each of these keys of the table here, unless it is absent, empty or false."""

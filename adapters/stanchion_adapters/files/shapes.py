@@ -1,6 +1,6 @@
 """Plain data to typed tables, with every mismatch reported and the rest kept."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, TypeVar, Union, cast, get_args, get_origin
@@ -11,6 +11,7 @@ from stanchion_adapters.files.places import Place, nearest, suggesting
 
 T = TypeVar("T")
 
+_REFUSED = object()
 _USUAL_SLIPS = {
     "argv": "args",
     "command": "cmd",
@@ -47,7 +48,8 @@ def spelled(reader: Callable[[object], object], schema: dict[str, object]) -> Me
 
 def conform(raw: object, shape: type[T], place: Place) -> T | None:
     """`raw` as a `shape`, less the fields that were refused; None if it cannot do without them."""
-    return cast("T | None", _read(raw, shape, place))
+    value = _read(raw, shape, place)
+    return None if value is _REFUSED else cast(T, value)
 
 
 def _read(raw: Any, hint: Any, place: Place) -> object:
@@ -63,14 +65,14 @@ def _read(raw: Any, hint: Any, place: Place) -> object:
             return _read_spelled(raw, inner[1].extra["reader"], place)
         if kind is tuple and isinstance(raw, list):
             items = [_read(item, inner[0], place.at(i)) for i, item in enumerate(raw)]
-            return None if None in items else tuple(items)
+            return _REFUSED if _REFUSED in items else tuple(items)
         if kind is dict and isinstance(raw, dict):
             if not inner:
                 return _read_table(raw, option, place)
             entries = ((key, _read(item, inner[1], place.at(key))) for key, item in raw.items())
-            return {key: item for key, item in entries if item is not None}
+            return {key: item for key, item in entries if item is not _REFUSED}
     _refuse_mismatch(raw, options, place)
-    return None
+    return _REFUSED
 
 
 def _read_spelled(raw: object, reader: Callable[[object], object], place: Place) -> object:
@@ -78,29 +80,33 @@ def _read_spelled(raw: object, reader: Callable[[object], object], place: Place)
         return reader(raw)
     except ValueError as error:
         place.refuse(str(error))
-        return None
+        return _REFUSED
 
 
-def _read_table(raw: dict[str, object], shape: type[Struct], place: Place) -> Struct | None:
+def _read_table(raw: dict[str, object], shape: type[Struct], place: Place) -> object:
     fields = _fields(shape)
     given: dict[str, object] = {}
     for key, item in raw.items():
         field = fields.get(key)
         if field is None and shape.__struct_config__.forbid_unknown_fields:
-            slip = _USUAL_SLIPS.get(key)
-            guess = slip if slip in fields else nearest(key, fields)
+            guess = _meant(key, fields)
             place.at(key).refuse(suggesting("unknown key", guess))
             # Read it as the key it was meant to be, so that one slip is one problem.
             field = fields[guess] if guess and guess not in raw else None
         if field and item is not None:
-            hushed = key not in fields
-            given[field.name] = _read(item, field.type, Place([], "") if hushed else place.at(key))
+            given[field.name] = _read(item, field.type, place.at(key))
     for key, field in fields.items():
         if field.required and field.name not in given:
             place.at(key).refuse("is required")
-    if any(field.required and given.get(field.name) is None for field in fields.values()):
-        return None
-    return shape(**{name: value for name, value in given.items() if value is not None})
+    kept = {name: value for name, value in given.items() if value is not _REFUSED}
+    whole = all(field.name in kept for field in fields.values() if field.required)
+    return shape(**kept) if whole else _REFUSED
+
+
+def _meant(key: str, known: Collection[str]) -> str | None:
+    choices = {slip: right for slip, right in _USUAL_SLIPS.items() if right in known}
+    choices |= {right: right for right in known}
+    return choices.get(nearest(key, choices) or "")
 
 
 def _refuse_mismatch(raw: object, options: tuple[Any, ...], place: Place) -> None:

@@ -37,7 +37,7 @@ def _quantity(factors: Mapping[str, float], expected: str, endless: str = "") ->
             raise ValueError(f"expected {expected}")
         return float(match[1]) * factors.get(match[2], 1) if match[1] else inf
 
-    return spelled(read, {"type": ["number", "string"], "pattern": pattern})
+    return spelled(read, {"spellings": ["number", "string"], "pattern": pattern})
 
 
 def _text(raw: object) -> str:
@@ -60,4 +60,4 @@ Seconds = Annotated[float, _quantity(_SECONDS, 'seconds, or a duration like "30s
 Patience = Annotated[
     float, _quantity(_SECONDS, 'seconds, a duration like "5m", or "never"', endless="never")
 ]
-Text = Annotated[str, spelled(_text, {"type": ["string", "integer", "boolean"]})]
+Text = Annotated[str, spelled(_text, {"spellings": ["string", "integer", "boolean"]})]

@@ -146,8 +146,8 @@ def _ports(ports: tuple[Port, ...]) -> Found:
             yield f"{at}.name", "may hold only letters, digits, '_' and '-': it names a variable"
     for index in _repeats(port.number for port in ports):
         yield f"needs.ports[{index}].number", f"port {ports[index].number} is asked for twice"
-    for index in _repeats(port.name and port.name.upper() for port in ports):
-        yield f"needs.ports[{index}].name", f"another port is named {ports[index].name!r}"
+    for index in _repeats(port.name and port.name.upper().replace("-", "_") for port in ports):
+        yield f"needs.ports[{index}].name", f"another port has a name like {ports[index].name!r}"
 
 
 def _volumes(volumes: tuple[Volume, ...]) -> Found:
@@ -327,8 +327,8 @@ def _pattern(pattern: str) -> Iterator[str]:
         yield f"{pattern!r} nests or intersects classes, which Java does and Python does not"
         return
     try:
-        re.compile(pattern)
-    except (re.error, OverflowError, RecursionError) as error:
+        re.compile(pattern, re.ASCII)
+    except (re.error, ValueError, OverflowError, RecursionError) as error:
         yield f"{pattern!r} is not a regular expression: {error}"
 
 

@@ -39,15 +39,14 @@ def read_container(app: shapes.App, place: Place, starts: Starts) -> Container |
         container = Container(engine, network=network, mounts=mounts)
         return None if container == Container(Engine.MESOS) else container
     place.at("docker").refuse_if_set(docker, _UNSUPPORTED)
-    parameters = tuple((parameter.key, parameter.value) for parameter in docker.parameters)
     return Container(
-        engine,
-        docker.image,
-        network,
-        mounts,
-        docker.force_pull_image,
-        docker.privileged,
-        parameters,
+        engine=engine,
+        image=docker.image,
+        network=network,
+        mounts=mounts,
+        force_pull=docker.force_pull_image,
+        privileged=docker.privileged,
+        parameters=tuple((parameter.key, parameter.value) for parameter in docker.parameters),
     )
 
 
@@ -73,13 +72,13 @@ def read_ports(app: shapes.App, bridged: bool, place: Place, starts: Starts) -> 
         return _mapped_ports(app.container or shapes.Container(), definitions, place, starts)
     if definitions is None:
         return (Port("default"),)
-    # Unless it is required, the number is only a service port, and the host's is any.
-    return tuple(
-        Port(d.name, d.port, protocol=d.protocol, labels=pairs(d.labels))
-        if app.require_ports
-        else Port(d.name, protocol=d.protocol, alias=d.port or None, labels=pairs(d.labels))
-        for d in definitions
-    )
+    return tuple(_host_port(definition, app.require_ports) for definition in definitions)
+
+
+def _host_port(port: shapes.PortDefinition, required: bool) -> Port:
+    """Unless it is required, the number is only a service port, and the host's is any."""
+    number, alias = (port.port, None) if required else (0, port.port or None)
+    return Port(port.name or None, number, None, port.protocol, alias, pairs(port.labels))
 
 
 def _definitions(
@@ -117,7 +116,7 @@ def _mapped_ports(
         starts[f"needs.ports[{index}].number"] = f"{path}[{index}].hostPort"
         place.along(path).at(index).refuse_if_set(mapping, _UNSUPPORTED)
     return tuple(
-        Port(m.name, m.host_port, m.container_port, m.protocol, labels=pairs(m.labels))
+        Port(m.name or None, m.host_port, m.container_port, m.protocol, labels=pairs(m.labels))
         for m in mappings
     )
 

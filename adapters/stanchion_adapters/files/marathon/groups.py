@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 
+from stanchion.values.validation import NAME_BYTES_MAX
 from stanchion_adapters.files.drafts import ServiceDraft
 from stanchion_adapters.files.marathon.apps import NO_DEPENDENCIES, read_app
 from stanchion_adapters.files.marathon.shapes import App, Group
@@ -35,6 +36,9 @@ def _group(raw: object, parent: str, place: Place) -> Iterator[ServiceDraft]:
     if group := conform(raw, Group, place):
         place.refuse_if_set(group, _UNSUPPORTED)
         path = _resolve(group.id, parent)
+        if len(path) > NAME_BYTES_MAX:
+            place.at("id").refuse(f"is longer than the {NAME_BYTES_MAX} bytes that a name may take")
+            return
         for index, app in enumerate(group.apps):
             yield from _app(app, path, place.at("apps", index))
         for index, inner in enumerate(group.groups):

@@ -67,8 +67,8 @@ def _queue(table: shapes.TriggerTable, place: Place) -> QueueAddress:
                 place.at(key).refuse(f"applies only to a {kind} trigger")
     tls = TlsFiles(table.ca_file, table.cert_file, table.key_file)
     if table.type == "stan":
-        subject = table.subject or ""
-        return StanQueue(table.monitors, subject, table.durable_name, table.queue_group, tls)
+        durable, group = table.durable_name or None, table.queue_group or None
+        return StanQueue(table.monitors, table.subject or "", durable, group, tls)
     stream, consumer = table.stream or "", table.consumer or ""
     return JetStreamQueue(table.monitors, stream, consumer, table.account or "$G", tls)
 
