@@ -88,7 +88,9 @@ def _about_task(state: State, record: ServiceRecord, instance: Instance, task: T
     if task.phase in OUT_OF_REACH:
         patience = record.definition.replace_unreachable_after_s
         if record.definition.stateful or patience is None:
-            text = f"unreachable on {host}, where it may still be running; it is waited for"
+            volumes = instance.claim.volumes if instance.claim else ()
+            holding = "".join(f", holding {volume.id}" for volume in volumes)
+            text = f"waiting for {task.id}, which may still run on unreachable {host}{holding}"
             return Finding(Hold.UNREACHABLE, one, text, _give_up_advice(instance))
         text = f"unreachable; it is given up after {patience:g} s out of reach"
         return Finding(Hold.UNREACHABLE, one, text)

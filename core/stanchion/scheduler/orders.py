@@ -134,7 +134,7 @@ def on_survey(turn: Turn, survey: Survey | str, claims: tuple[str, ...]) -> None
                 _close(turn, order, "its volumes and reservations are released")
             else:
                 survey_within(turn, SURVEY_AGAIN_S)
-        elif (forced or not order.volumes) and not survey.returning_agents:
+        elif forced and not survey.returning_agents:
             _close(turn, order, f"no longer waiting for {order.site.hostname} to release it")
         else:
             survey_within(turn, SURVEY_AGAIN_S if survey.returning_agents else SURVEY_ABSENT_S)
