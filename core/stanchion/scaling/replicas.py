@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from stanchion.scaling.pacing import Past, Trend, follow, rate_limited, recent, stabilised
 from stanchion.scaling.readings import Reading
-from stanchion.scaling.triggers import Demand, Watch, demand_of, idle_count
+from stanchion.scaling.triggers import Ask, Watch, ask_of, idle_count
 from stanchion.values.autoscaling import Autoscaling, Trigger
 from stanchion.values.base import Value
 
@@ -73,36 +73,36 @@ def decide_replicas(
     current = bounded_replicas(policy, replicas)
     same_triggers = memory.triggers == policy.triggers
     watches = memory.watches if same_triggers else (Watch(),) * len(policy.triggers)
-    demands = [
-        demand_of(policy, trigger, reading, current, watch)
+    asks = [
+        ask_of(policy, trigger, reading, current, watch)
         for trigger, reading, watch in zip(policy.triggers, readings, watches, strict=True)
     ]
-    active = policy.force_active or any(demand.active for demand in demands)
+    active = policy.force_active or any(ask.active for ask in asks)
     memory = replace(
         memory,
         triggers=policy.triggers,
-        watches=tuple(demand.watch for demand in demands),
+        watches=tuple(ask.watch for ask in asks),
         was_active=memory.was_active or active,
     )
-    move = _unless_paused(policy, _move(policy, demands, active, current, now, memory), current)
+    move = _unless_paused(policy, _move(policy, asks, active, current, now, memory), current)
     history = (*memory.history, Past(max(current, _awake(policy, 0)), now))
     history = recent(policy, history if move.replicas != current else memory.history, now)
-    largest = max(demands, key=lambda demand: (demand.replicas or 0, demand.lag or 0))
-    reasons = [demand.reason for demand in demands if demand is largest or demand.lag is None]
+    largest = max(asks, key=lambda ask: (ask.replicas or 0, ask.lag or 0))
+    reasons = [ask.reason for ask in asks if ask is largest or ask.lag is None]
     count = f"{move.replicas} replica{'' if move.replicas == 1 else 's'}"
     return Verdict(
         move.replicas,
         replace(move.memory, history=history),
-        None if any(demand.lag is None for demand in demands) else largest.lag,
+        None if any(ask.lag is None for ask in asks) else largest.lag,
         active,
         f"{count}: {'; '.join(filter(None, (*reasons, move.remark)))}",
-        "; ".join(demand.warning for demand in demands if demand.warning) or None,
+        "; ".join(ask.warning for ask in asks if ask.warning) or None,
     )
 
 
 def _move(
     policy: Autoscaling,
-    demands: Sequence[Demand],
+    asks: Sequence[Ask],
     active: bool,
     current: int,
     now: float,
@@ -111,7 +111,7 @@ def _move(
     idle, least_awake = idle_count(policy), _awake(policy, 0)
     if current < least_awake and not active:
         return _Move(current, _at_rest(memory), "idle")
-    blind = any(demand.replicas is None for demand in demands)
+    blind = any(ask.replicas is None for ask in asks)
     remark = ""
     if idle < least_awake:
         memory = replace(memory, cooldown=_cooled(memory.cooldown, active, blind, now))
@@ -120,7 +120,7 @@ def _move(
             if memory.cooldown.quiet_s >= wait_s:
                 return _Move(idle, _at_rest(memory), f"idle after {wait_s:g} s without activity")
             remark = f"idle in {wait_s - memory.cooldown.quiet_s:g} s"
-    needed = max(demand.replicas or 0 for demand in demands)
+    needed = max(ask.replicas or 0 for ask in asks)
     awake = max(current, least_awake)
     if blind and needed <= awake:
         return _Move(awake, memory, "the count is held" if awake == current else "")

@@ -33,7 +33,7 @@ class Watch(Value):
     polls_unsubscribed: int = 0
 
 
-class Demand(Value):
+class Ask(Value):
     replicas: int | None
     """None when the trigger cannot tell."""
     lag: int | None
@@ -47,9 +47,9 @@ def idle_count(policy: Autoscaling) -> int:
     return policy.min_replicas if policy.idle_replicas is None else policy.idle_replicas
 
 
-def demand_of(
+def ask_of(
     policy: Autoscaling, trigger: Trigger, reading: Reading, replicas: int, watch: Watch
-) -> Demand:
+) -> Ask:
     if isinstance(reading, Unknown):
         return _without_reading(policy, trigger, reading.cause, replicas, watch)
     if not reading.subscribed:
@@ -64,7 +64,7 @@ def demand_of(
     if needed != replicas and abs(lag - replicas * share) <= policy.tolerance * replicas * share:
         needed, reason = replicas, f"{reason}, within tolerance"
     seen = Watch(reading.last_sequence, reading.position)
-    return Demand(needed, lag, lag > trigger.activation_lag, reason, seen)
+    return Ask(needed, lag, lag > trigger.activation_lag, reason, seen)
 
 
 def _moved_backwards(backlog: Backlog, watch: Watch) -> bool:
@@ -72,9 +72,7 @@ def _moved_backwards(backlog: Backlog, watch: Watch) -> bool:
     return backlog.position < watch.position and backlog.last_sequence >= (watch.last_sequence or 0)
 
 
-def _without_subscription(
-    trigger: Trigger, backlog: Backlog, replicas: int, watch: Watch
-) -> Demand:
+def _without_subscription(trigger: Trigger, backlog: Backlog, replicas: int, watch: Watch) -> Ask:
     """One worker is enough to subscribe, and only then is the true lag known."""
     queue, lag, seen = trigger.queue, backlog.lag, watch.last_sequence
     vanishes_with_workers = isinstance(queue, StanQueue) and not queue.durable_name
@@ -91,22 +89,22 @@ def _without_subscription(
             "check that the trigger has the names that the workers use"
         )
     reason = f"{_label(queue)} has lag {lag} and no subscription"
-    return Demand(min(lag, 1), lag, active, reason, Watch(seen, polls_unsubscribed=polls), warning)
+    return Ask(min(lag, 1), lag, active, reason, Watch(seen, polls_unsubscribed=polls), warning)
 
 
 def _without_reading(
     policy: Autoscaling, trigger: Trigger, cause: str, replicas: int, watch: Watch
-) -> Demand:
+) -> Ask:
     unknown = f"the lag of {_label(trigger.queue)} is unknown: {cause}"
     fallback = policy.fallback
     if fallback is None:
-        return Demand(None, None, False, unknown, watch, unknown)
+        return Ask(None, None, False, unknown, watch, unknown)
     if watch.failures < fallback.failure_threshold:
         failing = replace(watch, failures=watch.failures + 1)
-        return Demand(None, None, False, unknown, failing, unknown)
+        return Ask(None, None, False, unknown, failing, unknown)
     count = _fallback_count(fallback, replicas)
     reason = f"{unknown}; the fallback asks for {count}"
-    return Demand(count, None, count > idle_count(policy), reason, watch, unknown)
+    return Ask(count, None, count > idle_count(policy), reason, watch, unknown)
 
 
 def _fallback_count(fallback: Fallback, replicas: int) -> int:
