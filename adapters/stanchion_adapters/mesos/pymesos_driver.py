@@ -28,7 +28,10 @@ from stanchion_adapters.mesos.masters import Master
 from stanchion_adapters.mesos.recordio import check_event_size
 from stanchion_adapters.mesos.subscription import Stream
 
-INSTALL = "CC=true LDSHARED=true pip install 'stanchion[pymesos]'"
+INSTALL = (
+    "pip install setuptools wheel zombie-imp && "
+    "CC=true LDSHARED=true pip install --no-build-isolation pymesos==0.3.15"
+)
 READ_BYTES = 2**20
 
 
@@ -75,15 +78,14 @@ class _Driver(pymesos.MesosSchedulerDriver):  # type: ignore[misc, name-defined]
         self._basic_credential = stream.access.headers.get("Authorization")
         self._target = master
         self._stream = stream
-        self._location: str | None = None
 
     @property
     def framework(self) -> Any:
         """As given: pymesos would drop GPU_RESOURCES, not having asked the master's version."""
         return self._framework
 
-    def change_master(self, location: str) -> None:
-        self._location = location
+    def change_master(self, address: str) -> None:
+        """Redirects are followed by the caller, which also minds their scheme."""
 
     def process_event(self, event: object) -> None:
         if self._stream.sender is None:
@@ -95,8 +97,8 @@ class _Driver(pymesos.MesosSchedulerDriver):  # type: ignore[misc, name-defined]
         pass
 
     def listen(self) -> None:
-        if ":" in self._target.host:
-            raise UnavailableError("pymesos cannot speak IPv6")
+        if self._target.tls or ":" in self._target.host:
+            raise UnavailableError(f"pymesos cannot speak {'TLS' if self._target.tls else 'IPv6'}")
         try:
             connection = pymesos.process.Connection(self._master, self)
         except OSError as error:
@@ -130,7 +132,7 @@ class _Driver(pymesos.MesosSchedulerDriver):  # type: ignore[misc, name-defined]
         status = connection._parser.get_status_code()
         if status and status != 200:
             body = self._socket.beginning.partition(b"\r\n\r\n")[2]
-            raise refusal(status, body, self._location)
+            raise refusal(status, body, connection._parser.get_headers().get("Location"))
         if failure:
             raise failure
 
