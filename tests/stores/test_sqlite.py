@@ -115,6 +115,16 @@ def test_a_commit_to_a_deleted_file_is_not_acknowledged(url, path, connect):
     assert win(store).read() == {}
 
 
+def test_a_leader_from_before_the_store_was_deleted_cannot_harm_the_new_one(url, path, connect):
+    old = win(connect(url))
+    old.commit([("old", b"1")])
+    for file in path.parent.iterdir():
+        file.unlink()
+    with leader_process(url), pytest.raises(StoreError, match="deleted or replaced"):
+        old.commit([("old", b"2")])
+    assert win(connect(url)).read() == FROM_CHILD
+
+
 def test_a_value_corrected_by_hand_reads_as_bytes(url, path, connect):
     win(connect(url)).resign()
     with closing(sqlite3.connect(path)) as database, database:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -168,6 +169,18 @@ def test_nothing_hangs_when_zookeeper_is_out_of_reach(fault, proxy, proxied):
                 call.result(PATIENCE_S)
     proxy.heal()
     win(stores[0]).resign()
+
+
+def test_a_machine_that_is_switched_off_is_passed_over(zookeeper, root, connect):
+    """A listener with a full backlog ignores connections. Clients pick hosts at random."""
+    with (
+        socket.create_server(("127.0.0.1", 0), backlog=0) as dead,
+        socket.create_connection(dead.getsockname()),
+        ThreadPoolExecutor(8) as threads,
+    ):
+        hosts = f"127.0.0.1:{dead.getsockname()[1]},{zookeeper.hosts},{zookeeper.hosts}"
+        stores = [connect(zookeeper.url(root, hosts=hosts, session_timeout=6)) for _ in range(8)]
+        assert list(threads.map(lambda store: store.leader(), stores)) == [None] * 8
 
 
 def test_a_standby_takes_over_from_a_killed_process(zookeeper, root, direct):

@@ -1,9 +1,11 @@
 """The typed edge around kazoo: one ZooKeeper session, in which every wait is bounded."""
 
 import logging
+import select
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from socket import socket
 from threading import Event, Lock, Thread
 from typing import Any, Literal, NamedTuple
 
@@ -16,7 +18,7 @@ from kazoo.exceptions import (
     NotEmptyError,
     RolledBackError,
 )
-from kazoo.handlers.threading import KazooTimeoutError
+from kazoo.handlers.threading import KazooTimeoutError, SequentialThreadingHandler
 from kazoo.security import OPEN_ACL_UNSAFE, make_digest_acl
 
 from stanchion_adapters.stores.term import Deposed, Fault
@@ -43,6 +45,34 @@ class Write(NamedTuple):
     value: bytes = b""
 
 
+class Sockets(SequentialThreadingHandler):  # type: ignore[misc]
+    """kazoo's usual handler, with two changes."""
+
+    def __init__(self, connect_timeout_s: float) -> None:
+        super().__init__()
+        self._connect_timeout_s = connect_timeout_s
+
+    def create_connection(self, **options: object) -> Any:
+        """kazoo would spend the whole session timeout on one machine that is switched off."""
+        return super().create_connection(**options | {"timeout": self._connect_timeout_s})
+
+    def select(
+        self, readers: list[socket], writers: list[socket], _: object, timeout_s: float
+    ) -> tuple[list[socket], list[socket], list[socket]]:
+        """kazoo builds an epoll object here several times a request, which is most of a read."""
+        poll = select.poll()
+        for reader in readers:
+            poll.register(reader, select.POLLIN)
+        for writer in writers:
+            poll.register(writer, select.POLLOUT)
+        ready = dict(poll.poll(timeout_s * 1000))
+        return (
+            [reader for reader in readers if reader.fileno() in ready],
+            [writer for writer in writers if writer.fileno() in ready],
+            [],
+        )
+
+
 class Session:
     """Closes itself when an answer fails to come, so that its ephemeral nodes cannot linger."""
 
@@ -55,6 +85,7 @@ class Session:
         self._client = KazooClient(
             hosts=settings.hosts,
             timeout=self.timeout_s,
+            handler=Sockets(self.timeout_s / len(settings.hosts.split(","))),
             default_acl=self._acl,
             auth_data=[("digest", credentials)] if credentials else None,
             connection_retry={"max_tries": -1, "delay": 0.05, "max_delay": 0.5},
