@@ -1,6 +1,8 @@
 """The peers of a plan in the making: those it was given, and those it has placed so far."""
 
-from stanchion.offers.peers import NO_GROUPS, Groups, Peers, value_at
+from collections.abc import Collection, Iterable
+
+from stanchion.offers.peers import HOSTNAME, NO_GROUPS, Groups, Peers, value_at
 from stanchion.values.offers import Site
 
 
@@ -16,10 +18,18 @@ class Headcount:
         self._at_least: dict[int, int] = {}
 
     def size(self, value: str) -> int:
-        return self._sizes.get(value) or self._given.sizes.get(value, 0)
+        return self._sizes[value] if value in self._sizes else self._given.sizes.get(value, 0)
 
-    def groups(self, at_least: int = 1) -> int:
-        return self._at_least.get(at_least) or self._given.at_least.get(at_least, 0)
+    def groups(self, size: int = 1) -> int:
+        """How many groups have at least that size."""
+        return self._at_least[size] if size in self._at_least else self._given.at_least.get(size, 0)
+
+    def occupied(self, values: Collection[str | None]) -> Iterable[str]:
+        """Those of the values that some instance has, in no set order."""
+        ours = {*self._sizes, *self._given.sizes} if self.groups() < len(values) else values
+        return [
+            value for value in ours if value is not None and value in values and self.size(value)
+        ]
 
     def add(self, site: Site) -> None:
         value = value_at(site, self.field)
@@ -37,6 +47,9 @@ class Census:
         self.peers = peers
         self._placed: dict[str, list[Site]] = {}
         self._headcounts: dict[str, dict[str, Headcount]] = {}
+
+    def knows(self, service: str) -> bool:
+        return service in self._placed or (service, HOSTNAME) in self.peers.groups
 
     def headcount(self, service: str, field: str) -> Headcount:
         by_field = self._headcounts.setdefault(service, {})

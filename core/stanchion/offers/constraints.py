@@ -8,73 +8,87 @@ from stanchion.offers.peers import field_of
 from stanchion.offers.reasons import Reason, Shunned, Unmet
 from stanchion.values.needs import Constraint, Operator
 from stanchion.values.offers import attribute_text
+from stanchion.values.services import Service
+
+# Each is given the number of peers that share the agent's value, all the peers, and the operand.
+_BY_PEERS: dict[Operator, Callable[[int, Headcount, str | None], bool]] = {
+    Operator.UNIQUE: lambda size, peers, _: not size,
+    Operator.CLUSTER: lambda size, peers, _: size > 0 or not peers.groups(),
+    Operator.GROUP_BY: lambda size, peers, least: (
+        not size or peers.groups(size) == peers.groups() >= int(least or 0)
+    ),
+    Operator.MAX_PER: lambda size, peers, most: not size or size < int(most or 0),
+    Operator.WITH: lambda size, peers, _: size > 0,
+    Operator.AWAY_FROM: lambda size, peers, _: not size,
+}
 
 _DECIMAL = re.compile(r"[0-9]+(\.[0-9]+)?")
 
 
-def _matches(value: str, pattern: str) -> bool:
-    # Java's \d, \w and \s, which Marathon's users write, know only ASCII.
-    return re.fullmatch(pattern, value, re.ASCII) is not None
+class Equals:
+    """IS, and CLUSTER with a value."""
+
+    __slots__ = ("constraint", "field", "text")
+
+    def __init__(self, constraint: Constraint) -> None:
+        self.constraint = constraint
+        self.field = field_of(constraint.field)
+        self.text = constraint.value or ""
+        if constraint.operator is Operator.IS and _DECIMAL.fullmatch(self.text):
+            self.text = attribute_text(float(self.text))
+
+    def allows(self, value: str | None) -> bool:
+        return value == self.text
+
+    def reason(self, value: str | None) -> Reason:
+        return Unmet(self.constraint, value)
 
 
-def _is(value: str, operand: str) -> bool:
-    return value == (attribute_text(float(operand)) if _DECIMAL.fullmatch(operand) else operand)
+class Matches:
+    """LIKE and UNLIKE."""
+
+    __slots__ = ("_pattern", "_wanted", "constraint", "field")
+
+    def __init__(self, constraint: Constraint) -> None:
+        self.constraint = constraint
+        self.field = field_of(constraint.field)
+        # Java's \d, \w and \s, which Marathon's users write, know only ASCII.
+        self._pattern = re.compile(constraint.value or "", re.ASCII)
+        self._wanted = constraint.operator is Operator.LIKE
+
+    def allows(self, value: str | None) -> bool:
+        return (value is not None and self._pattern.fullmatch(value) is not None) == self._wanted
+
+    def reason(self, value: str | None) -> Reason:
+        return Unmet(self.constraint, value)
 
 
-def _is_smallest_group(size: int, peers: Headcount, operand: str) -> bool:
-    return not size or peers.groups(size) == peers.groups() >= int(operand or 0)
+class Counts:
+    """An operator that counts the instances of a service."""
 
-
-_BY_TEXT: dict[Operator, Callable[[str, str], bool]] = {
-    Operator.CLUSTER: lambda value, operand: value == operand,
-    Operator.LIKE: _matches,
-    Operator.UNLIKE: lambda value, pattern: not _matches(value, pattern),
-    Operator.IS: _is,
-}
-
-# Each is given the number of peers that share the agent's value.
-_BY_PEERS: dict[Operator, Callable[[int, Headcount, str], bool]] = {
-    Operator.UNIQUE: lambda size, peers, operand: not size,
-    Operator.CLUSTER: lambda size, peers, operand: size > 0 or not peers.groups(),
-    Operator.GROUP_BY: _is_smallest_group,
-    Operator.MAX_PER: lambda size, peers, operand: not size or size < int(operand),
-    Operator.WITH: lambda size, peers, operand: size > 0,
-    Operator.AWAY_FROM: lambda size, peers, operand: not size,
-}
-
-_ON_ANOTHER_SERVICE = frozenset({Operator.WITH, Operator.AWAY_FROM})
-
-
-class Condition:
-    """A constraint, bound to the peers that it counts."""
-
-    __slots__ = ("constraint", "field", "peers")
+    __slots__ = ("_test", "constraint", "field", "peers", "service")
 
     def __init__(self, constraint: Constraint, service: str, census: Census) -> None:
         self.constraint = constraint
-        self.field = field_of(constraint)
-        self.peers: Headcount | None = None
-        """None if the agent's value alone decides."""
-        operator, operand = constraint.operator, constraint.value
-        if operator in _ON_ANOTHER_SERVICE:
-            self.peers = census.headcount(operand or "", self.field)
-        elif operator in _BY_PEERS and not (operator in _BY_TEXT and operand):
-            self.peers = census.headcount(service, self.field)
+        self.field = field_of(constraint.field)
+        self.service = service
+        self.peers = census.headcount(service, self.field)
+        self._test = _BY_PEERS[constraint.operator]
 
     def allows(self, value: str | None) -> bool:
-        operator, operand = self.constraint.operator, self.constraint.value or ""
         if value is None:
-            return operator is Operator.UNLIKE
-        if self.peers is None:
-            return _BY_TEXT[operator](value, operand)
-        return _BY_PEERS[operator](self.peers.size(value), self.peers, operand)
+            return False
+        return self._test(self.peers.size(value), self.peers, self.constraint.value)
+
+    def allows_empty(self) -> bool:
+        """The verdict on every value that no peer has."""
+        return self._test(0, self.peers, self.constraint.value)
 
     def reason(self, value: str | None) -> Reason:
-        size = self.peers.size(value) if self.peers and value is not None else None
-        return Unmet(self.constraint, value, size)
+        return Unmet(self.constraint, value, None if value is None else self.peers.size(value))
 
 
-class Shunning(Condition):
+class Shunning(Counts):
     """Another service's AWAY_FROM, seen from the service that it names."""
 
     __slots__ = ()
@@ -83,16 +97,28 @@ class Shunning(Condition):
         return value is None or super().allows(value)
 
     def reason(self, value: str | None) -> Reason:
-        return Shunned(self.constraint.value or "", value or "")
+        return Shunned(self.service, self.field, value or "")
 
 
-def conditions_on(
-    service: str, constraints: tuple[Constraint, ...], census: Census
-) -> list[Condition]:
-    conditions = [Condition(constraint, service, census) for constraint in constraints]
-    if service in census.peers.shunned:
-        for other, field in sorted(census.peers.shunned[service]):
-            conditions.append(
-                Shunning(Constraint(field, Operator.AWAY_FROM, other), service, census)
-            )
+Condition = Equals | Matches | Counts
+"""A constraint, ready to judge an agent by its value of `field`."""
+
+
+def conditions_on(service: Service, census: Census) -> list[Condition]:
+    conditions: list[Condition] = []
+    for constraint in service.constraints:
+        match constraint.operator:
+            case "IS":
+                conditions.append(Equals(constraint))
+            case "CLUSTER" if constraint.value:
+                conditions.append(Equals(constraint))
+            case "LIKE" | "UNLIKE":
+                conditions.append(Matches(constraint))
+            case "WITH" | "AWAY_FROM":
+                conditions.append(Counts(constraint, constraint.value or "", census))
+            case _:
+                conditions.append(Counts(constraint, service.name, census))
+    if service.name in census.peers.shunned:
+        for other, field in sorted(census.peers.shunned[service.name]):
+            conditions.append(Shunning(Constraint(field, Operator.AWAY_FROM, other), other, census))
     return conditions

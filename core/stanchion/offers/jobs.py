@@ -3,10 +3,11 @@
 from collections.abc import Callable, Sequence
 
 from stanchion.offers.census import Census
-from stanchion.offers.constraints import conditions_on
-from stanchion.offers.peers import HOSTNAME, value_at
+from stanchion.offers.constraints import Counts, conditions_on
+from stanchion.offers.peers import field_of, value_at
 from stanchion.offers.reasons import KeptForGpus, Maintenance, Reason, Remote, Vetoed
-from stanchion.offers.slices import Order, Stock
+from stanchion.offers.slices import PORTS, Order, Stock
+from stanchion.values.needs import Operator
 from stanchion.values.offers import Offer, Pool
 from stanchion.values.services import Service
 
@@ -14,24 +15,33 @@ from stanchion.values.services import Service
 class Candidate:
     """An agent's pool as the plan so far has left it. Custom rules and scores are given one."""
 
-    __slots__ = ("_census", "maintenance", "site", "stock")
+    __slots__ = ("_census", "bars", "site", "stock")
 
     def __init__(self, pool: Pool | Offer, census: Census, now: float) -> None:
-        self.site = pool.site
+        self.site = site = pool.site
         self.stock = Stock([r for r in pool.resources if not r.reservations or r.up_for_grabs])
-        window = pool.maintenance
-        self.maintenance = Maintenance(window, now) if window and window.looms(now) else None
+        self.bars: tuple[Reason, ...] = ()
+        """What keeps ordinary services off the agent."""
+        if pool.maintenance and pool.maintenance.looms(now):
+            self.bars += (Maintenance(pool.maintenance, now),)
+        if site.has_gpus:
+            self.bars += (KeptForGpus(),)
+        if site.remote:
+            self.bars += (Remote(site.region),)
         self._census = census
 
     def free(self, resource: str) -> float:
-        """What is left of a scalar, in everyday units."""
-        return self.stock.free.get(resource, 0) / (1 if resource == "ports" else 1000)
+        """What is left of a scalar, in everyday units, or the number of free ports."""
+        return self.stock.free.get(resource, 0) / (1 if resource == PORTS else 1000)
 
-    def peers(self, service: str, field: str = HOSTNAME) -> int:
+    def value(self, field: str) -> str | None:
+        """The agent's value of a field, named as in a constraint."""
+        return value_at(self.site, field_of(field))
+
+    def peers(self, service: str, field: str = "hostname") -> int:
         """How many instances of a service share this agent's value of a field."""
-        field = HOSTNAME if field == "hostname" else field
-        value = value_at(self.site, field)
-        return 0 if value is None else self._census.headcount(service, field).size(value)
+        value = self.value(field)
+        return 0 if value is None else self._census.headcount(service, field_of(field)).size(value)
 
 
 Rule = Callable[[Service, Candidate], bool]
@@ -49,39 +59,38 @@ class Job:
     def __init__(self, service: Service, census: Census, rules: Sequence[Rule]) -> None:
         self.service = service
         self.order = Order(service.needs)
-        self.conditions = conditions_on(service.name, service.constraints, census)
+        self.conditions = conditions_on(service, census)
         self.rules = rules
 
-    @property
-    def needs_gpus(self) -> bool:
-        return any(name == "gpus" for name, _ in self.order.totals)
+    def counting(self, *operators: Operator) -> list[Counts]:
+        return [
+            condition
+            for condition in self.conditions
+            if isinstance(condition, Counts) and condition.constraint.operator in operators
+        ]
 
-    @property
-    def leaves_region(self) -> bool:
-        return any(each.field in ("@region", "@zone") for each in self.service.constraints)
+    def barred_by(self, bar: Reason) -> bool:
+        match bar:
+            case KeptForGpus():
+                return all(name != "gpus" for name, _ in self.service.needs.scalars)
+            case Remote():
+                return all(c.field not in ("@region", "@zone") for c in self.service.constraints)
+        return True
+
+    def vetoes(self, agent: Candidate) -> list[Reason]:
+        refusing = (rule for rule in self.rules if not rule(self.service, agent))
+        return [Vetoed(getattr(rule, "__name__", type(rule).__name__)) for rule in refusing]
 
     def objections(self, agent: Candidate) -> list[Reason]:
         """Every reason against the agent, other than its resources."""
-        site = agent.site
-        reasons: list[Reason] = []
-        if agent.maintenance:
-            reasons.append(agent.maintenance)
-        if site.has_gpus and not self.needs_gpus:
-            reasons.append(KeptForGpus())
-        if site.remote and not self.leaves_region:
-            reasons.append(Remote(site.region))
+        reasons = list(filter(self.barred_by, agent.bars)) if agent.bars else []
         for condition in self.conditions:
-            value = value_at(site, condition.field)
+            value = value_at(agent.site, condition.field)
             if not condition.allows(value):
                 reasons.append(condition.reason(value))
-        for rule in self.rules:
-            if not rule(self.service, agent):
-                reasons.append(Vetoed(getattr(rule, "__name__", type(rule).__name__)))
-        return reasons
+        return reasons + self.vetoes(agent) if self.rules else reasons
 
     def refusals(self, agent: Candidate) -> list[Reason]:
-        if agent.stock.covers(self.order):
-            return self.objections(agent)
         return agent.stock.shortfalls(self.order) + self.objections(agent)
 
     def fits(self, agent: Candidate) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from operator import attrgetter
 
-from stanchion.values.resources import DiskType, Resource, merge
+from stanchion.values.resources import Resource, merge
 
 LABELLED, RESERVED, UNRESERVED = range(3)
 
@@ -24,10 +24,6 @@ class Lot:
     @property
     def labelled(self) -> bool:
         return self.rank == LABELLED
-
-    @property
-    def type(self) -> DiskType:
-        return self.resource.disk_type
 
     def serves(self, roles: tuple[str, ...]) -> bool:
         """An instance's own reservation also counts as the role that it was made from."""

@@ -6,7 +6,7 @@ from typing import TypeVar
 from immutables import Map
 
 from stanchion.values.base import Value
-from stanchion.values.needs import Constraint, Operator
+from stanchion.values.needs import Operator
 from stanchion.values.offers import Site
 from stanchion.values.services import Service
 
@@ -15,9 +15,9 @@ K = TypeVar("K")
 HOSTNAME = "@hostname"
 
 
-def field_of(constraint: Constraint) -> str:
-    """The constraint's field, with the host name's two spellings made one."""
-    return HOSTNAME if constraint.field == "hostname" else constraint.field
+def field_of(name: str) -> str:
+    """A constraint's field, with the host name's two spellings made one."""
+    return HOSTNAME if name == "hostname" else name
 
 
 def value_at(site: Site, field: str) -> str | None:
@@ -113,7 +113,7 @@ def _one_less(counts: Map[K, int], key: K) -> Map[K, int]:
 
 def _shunned_by(service: Service) -> list[tuple[str, tuple[str, str]]]:
     return [
-        (constraint.value, (service.name, field_of(constraint)))
+        (constraint.value, (service.name, field_of(constraint.field)))
         for constraint in service.constraints
         if constraint.operator is Operator.AWAY_FROM and constraint.value
     ]

@@ -1,19 +1,40 @@
-"""The placer, which `plan`, `run` and library users share."""
+"""The placer, which `plan`, `run` and library users share.
 
-from collections.abc import Iterable, Sequence
+It is a pure function. The working objects behind it change as the plan grows, but each lives
+for one call only.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from heapq import heappop, heappush
 
 from returns.result import Failure, Result, Success
 
 from stanchion.offers.census import Census
-from stanchion.offers.jobs import Candidate, Job, Rule
+from stanchion.offers.explanation import Explainer
+from stanchion.offers.jobs import Candidate, Job, Rule, Score
 from stanchion.offers.peers import NO_PEERS, Peers
 from stanchion.offers.plans import Demand, Miss, Placed, Plan, Tally, Unplaced
 from stanchion.offers.reasons import Reason
+from stanchion.offers.roster import Roster
+from stanchion.offers.search import Search, by_score
 from stanchion.offers.slices import Slices
+from stanchion.values.needs import Operator
 from stanchion.values.offers import Offer, Pool
 from stanchion.values.services import Service
 
-__all__ = ["Demand", "Placed", "Plan", "Unplaced", "evaluate", "place"]
+__all__ = [
+    "Candidate",
+    "Demand",
+    "Miss",
+    "Placed",
+    "Plan",
+    "Rule",
+    "Score",
+    "Tally",
+    "Unplaced",
+    "evaluate",
+    "place",
+]
 
 
 def evaluate(
@@ -27,8 +48,9 @@ def evaluate(
     """What one task of the service would take from the offer, or every reason why it cannot."""
     census = Census(peers)
     job, agent = Job(service, census, rules), Candidate(offer, census, now)
-    reasons = job.refusals(agent)
-    return Failure(tuple(reasons)) if reasons else Success(agent.stock.take(job.order))
+    if job.fits(agent):
+        return Success(agent.stock.take(job.order))
+    return Failure(tuple(job.refusals(agent)))
 
 
 def place(
@@ -39,30 +61,84 @@ def place(
     now: float = 0.0,
     explain: bool = True,
     rules: Sequence[Rule] = (),
+    score: Score | None = None,
 ) -> Plan:
-    """Serves the demands in the order given."""
-    census = Census(peers)
-    agents = [Candidate(pool, census, now) for pool in pools]
-    placed, unplaced = [], []
+    """Serves the demands in the order given, until nothing that is left over fits anywhere."""
+    demands = list(demands)
     for demand in demands:
-        job, name = Job(demand.service, census, rules), demand.service.name
-        for instance in range(demand.count):
-            fitting = [n for n, agent in enumerate(agents) if job.fits(agent)]
-            if not fitting:
-                unplaced.append(_left_over(job, demand.count - instance, agents if explain else []))
-                break
-            best = min(fitting, key=lambda n: agents[n].peers(name))
-            placed.append(Placed(name, instance, pools[best], agents[best].stock.take(job.order)))
-            census.add(name, agents[best].site)
-    return Plan(tuple(placed), tuple(unplaced))
+        if demand.service.constraints:
+            peers = peers.heed(demand.service)
+    planner = _Planner(demands, pools, Census(peers), now, rules, score)
+    # A caller's rule may relent after any placement, so with one the leftovers go round again.
+    while planner.serve_all() and rules:
+        pass
+    return Plan(tuple(planner.placed), planner.leftovers(explain))
 
 
-def _left_over(job: Job, count: int, agents: list[Candidate]) -> Unplaced:
-    misses = [Miss(agent.site, tuple(job.refusals(agent))) for agent in agents]
-    kinds: dict[str, list[Reason]] = {}
-    for miss in misses:
-        for reason in miss.reasons:
-            kinds.setdefault(reason.kind, []).append(reason)
-    tallies = tuple(Tally(len(reasons), reasons[0]) for reasons in kinds.values())
-    nearest = min(misses, key=lambda miss: len(miss.reasons), default=None)
-    return Unplaced(job.service.name, count, tallies, nearest)
+class _Planner:
+    def __init__(
+        self,
+        demands: list[Demand],
+        pools: Sequence[Pool],
+        census: Census,
+        now: float,
+        rules: Sequence[Rule],
+        score: Score | None,
+    ) -> None:
+        self.placed: list[Placed] = []
+        self._demands = demands
+        self._wanted = [max(demand.count, 0) for demand in demands]
+        self._pools = pools
+        self._agents = [Candidate(pool, census, now) for pool in pools]
+        self._census = census
+        self._rules = rules
+        self._score = score
+        self._roster = Roster(self._agents) if len(pools) > 1 else None
+        self._search = Search(self._roster, census) if self._roster else None
+
+    def serve_all(self) -> bool:
+        """Whether it placed anything."""
+        before = len(self.placed)
+        queue = list(range(len(self._demands)))
+        waiting: dict[str, set[int]] = {}
+        while queue:
+            number = heappop(queue)
+            wanted = self._wanted[number]
+            if not wanted:
+                continue
+            job = self._job(number)
+            self._serve(job, number)
+            if waiting and self._wanted[number] < wanted:
+                for earlier in waiting.pop(job.service.name, ()):
+                    heappush(queue, earlier)
+            if self._wanted[number] and job.conditions:
+                # These are the constraints that a later demand's instances can satisfy.
+                for condition in job.counting(Operator.WITH, Operator.GROUP_BY, Operator.CLUSTER):
+                    waiting.setdefault(condition.service, set()).add(number)
+        return len(self.placed) > before
+
+    def leftovers(self, explain: bool) -> tuple[Unplaced, ...]:
+        left = [(number, wanted) for number, wanted in enumerate(self._wanted) if wanted]
+        if not (left and explain and self._agents):
+            return tuple([Unplaced(self._demands[n].service.name, wanted) for n, wanted in left])
+        explainer = Explainer(self._roster or Roster(self._agents))
+        return tuple(explainer.explain(self._job(number), wanted) for number, wanted in left)
+
+    def _job(self, number: int) -> Job:
+        return Job(self._demands[number].service, self._census, self._rules)
+
+    def _serve(self, job: Job, number: int) -> None:
+        name, count = job.service.name, self._demands[number].count
+        instance = count - self._wanted[number]
+        for position in self._choose(job, self._wanted[number]):
+            agent = self._agents[position]
+            slices = agent.stock.take(job.order)
+            self.placed.append(Placed(name, instance, self._pools[position], slices))
+            self._census.add(name, agent.site)
+            instance += 1
+        self._wanted[number] = count - instance
+
+    def _choose(self, job: Job, wanted: int) -> Iterator[int]:
+        if self._search and not self._score:
+            return self._search.choose(job, wanted)
+        return by_score(job, wanted, self._agents, self._score or (lambda service, agent: 0))

@@ -95,14 +95,15 @@ class Shunned(Value):
     """An instance of another service is there, and that service keeps AWAY_FROM this one."""
 
     by: str
+    field: str
     found: str
 
     @property
     def kind(self) -> str:
-        return f"kept away by {self.by}"
+        return f"{self.field.removeprefix('@')} shunned by {self.by}"
 
     def __str__(self) -> str:
-        return f"{self.kind}: {self.found} has an instance of it"
+        return f"{self.kind}: {self.found} has an instance of {self.by}"
 
 
 class Maintenance(Value):

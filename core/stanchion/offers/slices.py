@@ -13,6 +13,7 @@ from stanchion.values.needs import Needs
 from stanchion.values.resources import DiskType, Resource, Resources, merge
 
 PORTS = "ports"
+_TOTAL_OF = {DiskType.ROOT: "disk", DiskType.PATH: "disk(PATH)", DiskType.MOUNT: "disk(MOUNT)"}
 
 
 class Slices(Value):
@@ -49,6 +50,11 @@ class Order:
                 self.fixed.append(port.number)
         self.totals = needs.scalars
         """The least that `Stock.free` must show."""
+        if needs.volumes:
+            totals = dict(needs.scalars)
+            for volume in needs.volumes:
+                totals[_TOTAL_OF[volume.type]] = totals.get(_TOTAL_OF[volume.type], 0) + volume.size
+            self.totals = tuple(totals.items())
         if needs.ports:
             self.totals += ((PORTS, self.dynamic + len(self.fixed)),)
         self.plain = not (self.fixed or needs.volumes or needs.roles)
@@ -59,7 +65,7 @@ class Order:
 class Stock:
     """A working copy of some resources, which shrinks as tasks are taken from it."""
 
-    __slots__ = ("_lots", "_spans", "free")
+    __slots__ = ("_lots", "_spans", "free", "tasks")
 
     def __init__(self, resources: Iterable[Resource]) -> None:
         free = {PORTS: 0}
@@ -72,14 +78,17 @@ class Stock:
                     spans.append(Lot(resource, end - begin + 1, begin))
                     free[PORTS] += end - begin + 1
             elif isinstance(amount, int) and resource.volume is None:
-                if resource.source is None:
-                    free[name] = free.get(name, 0) + amount
+                if resource.source:
+                    name = _TOTAL_OF[resource.source.type]
+                free[name] = free.get(name, 0) + amount
                 if resource.source or resource.reservations:
                     special.append(resource)
         if len(spans) > 1:
             spans.sort(key=attrgetter("rank", "first"))
         self.free = free
-        """The total of each scalar, of ROOT disk only, and the number of ports."""
+        """The total of each scalar and each type of disk, and the number of ports."""
+        self.tasks = 0
+        """How many have been taken."""
         self._spans = spans
         self._lots = lots_of(special) if special else []
         """Reserved scalars, and PATH and MOUNT disks. The rest of `free` is unreserved."""
@@ -94,13 +103,13 @@ class Stock:
     def shortfalls(self, order: Order) -> list[Reason]:
         needs = order.needs
         reasons: list[Reason] = []
-        disks = find_disks(needs.volumes, self._usable("disk", needs.roles))
+        disks = self._find_disks(needs) if needs.volumes else []
         for name, amount in needs.scalars:
             offered = self.free.get(name, 0)
             if needs.roles:
                 usable = self._usable(name, needs.roles)
                 offered = sum(lot.left for lot in usable if not lot.resource.source)
-            if name == "disk":
+            if disks and name == "disk":
                 for volume, disk in zip(needs.volumes, disks, strict=True):
                     if volume.type is DiskType.ROOT and isinstance(disk, Lot):
                         offered -= volume.size
@@ -118,14 +127,16 @@ class Stock:
     def take(self, order: Order) -> Slices:
         """Only for an order that the stock covers."""
         needs = order.needs
+        self.tasks += 1
         disks = self._take_disks(needs) if needs.volumes else ()
         resources = self._cut_scalars(needs) if self._lots else order.unreserved
         free = self.free
-        for name, amount in order.totals:
+        for name, amount in needs.scalars:
             free[name] -= amount
         if not needs.ports:
             return Slices(resources, (), disks)
         span, count = self._spans[0], order.dynamic
+        free[PORTS] -= count + len(order.fixed)
         if order.plain and span.left > count:  # Nearly always, and several times faster.
             ports = tuple(range(span.first, span.first + count))
             return Slices((*resources, span.cut_ports(count)), ports)
@@ -140,14 +151,16 @@ class Stock:
             lots.append(Lot(Resource(name, rest), rest))
         return [lot for lot in lots if lot.serves(roles)] if roles else lots
 
+    def _find_disks(self, needs: Needs) -> list[Lot | NoDisk]:
+        return find_disks(needs.volumes, self._usable("disk", needs.roles))
+
     def _take_disks(self, needs: Needs) -> tuple[Resource, ...]:
-        found = find_disks(needs.volumes, self._usable("disk", needs.roles))
-        lots = [lot for lot in found if isinstance(lot, Lot)]
+        lots = [lot for lot in self._find_disks(needs) if isinstance(lot, Lot)]
         disks = []
         for volume, lot in zip(needs.volumes, lots, strict=True):
-            disks.append(lot.cut(taken_by(volume, lot.left)))
-            if volume.type is DiskType.ROOT:
-                self.free["disk"] -= volume.size
+            amount = taken_by(volume, lot.left)
+            self.free[_TOTAL_OF[volume.type]] -= amount
+            disks.append(lot.cut(amount))
         return tuple(disks)
 
     def _cut_scalars(self, needs: Needs) -> Resources:
