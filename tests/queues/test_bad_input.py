@@ -161,6 +161,14 @@ def test_a_read_works_inside_an_event_loop(node):
     assert isinstance(asyncio.run(read()), Backlog)
 
 
+def test_running_out_of_file_descriptors_is_unknown(node, monkeypatch):
+    def exhausted():
+        raise OSError(24, "Too many open files")
+
+    monkeypatch.setattr(asyncio.events, "new_event_loop", exhausted)
+    assert "Too many open files" in Monitors().read(orders(node.url)).cause
+
+
 def test_tls_checks_the_server_and_presents_the_client(tmp_path):
     authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(context)

@@ -1,5 +1,6 @@
 """Every answer recorded from a real server, read through the adapters over HTTP."""
 
+import copy
 import json
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
@@ -127,6 +128,18 @@ def test_absence_from_a_cluster_takes_the_word_of_every_node(name, lag, server_i
     answers = [JETSTREAM[name]["body"] | {"server_id": each} for each in server_ids]
     reading = read_jsz(*answers, stream="ORDERS", consumer="workers")
     assert lag_of(reading) == (lag if server_ids == "abc" else None)
+
+
+def test_a_server_outside_the_cluster_does_not_speak_for_it():
+    names = "cluster_single_replica_other_node", "consumer_missing_stream_empty"
+    answers = [JETSTREAM[name]["body"] for name in names]
+    assert isinstance(read_jsz(*answers, stream="ORDERS", consumer="workers"), Unknown)
+
+
+def test_jetstream_lag_never_exceeds_what_is_retained():
+    answer = copy.deepcopy(JETSTREAM["pull_pending_and_ack_pending"]["body"])
+    answer["account_details"][0]["stream_detail"][0]["state"]["messages"] = 7
+    assert lag_of(read_jsz(answer, stream="ORDERS", consumer="workers")) == 7
 
 
 def shape(value, path=""):

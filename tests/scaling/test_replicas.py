@@ -124,6 +124,13 @@ def test_a_channel_created_anew_is_believed_at_once():
     assert Workers().counts(channel(5000, 5000, (5000, 0)), channel(200, 200, (0, 0))) == [0, 2]
 
 
+def test_one_queues_position_is_not_held_against_another():
+    workers = Workers()
+    workers.poll(Backlog(0, last_sequence=50, position=50))
+    workers.policy = Workers(triggers=(REFUNDS,)).policy
+    assert workers.counts(Backlog(40, last_sequence=60, position=20)) == [4]
+
+
 def test_a_group_created_anew_is_believed_at_once():
     readings = channel(300, 300, (300, 0)), channel(300, 300), channel(300, 300, (0, 0))
     assert Workers().counts(*readings) == [0, 1, 3]

@@ -8,6 +8,7 @@ import asyncio
 import ssl
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from concurrent.futures import Future
+from contextlib import closing
 from functools import cache
 from threading import Thread
 from typing import Final, Generic, TypeVar
@@ -133,13 +134,16 @@ def run(poll: Coroutine[None, None, Reading]) -> Reading:
     """
     outcome = Future[Reading]()
 
-    async def report() -> None:
-        try:
-            outcome.set_result(await poll)
-        except BaseException as error:
-            outcome.set_exception(error)
+    def work() -> None:
+        with closing(poll), closing(asyncio.Runner()) as runner:
+            try:
+                outcome.set_result(runner.run(poll))
+            except OSError as error:  # With no file descriptor left, not even a loop can start.
+                outcome.set_result(Unknown(f"cannot poll: {error}"))
+            except BaseException as error:
+                outcome.set_exception(error)
 
-    Thread(target=asyncio.run, args=(report(),), name="queue-poll", daemon=True).start()
+    Thread(target=work, name="queue-poll", daemon=True).start()
     return outcome.result()
 
 
