@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from returns.result import Failure, Success
 
-from stanchion.values.calls import Acknowledge, Reconcile, Revive
+from stanchion.values.calls import Acknowledge, Reconcile, Revive, Teardown
 from stanchion.values.reports import Disconnected, Rejected, Rescinded, Subscribed
-from stanchion_adapters.mesos import recordio
+from stanchion_adapters.mesos import recordio, sender
 from tests.mesos.stub import record, subscribed
 
 SUBSCRIBED = Subscribed("f")
@@ -179,7 +179,27 @@ def test_an_idle_connection_that_was_closed_is_opened_again(stub, connect):
         assert closed.acquire(timeout=60)
 
 
-def test_giving_up_the_stream_frees_a_call_that_hangs(stub, connect):
+def test_teardown_is_answered_after_the_stream_has_ended(stub, connect):
+    asked = threading.Event()
+    stub.on_subscribe = lambda e: (e.stream(subscribed()), asked.wait(60), e.write(b""))
+    stub.on_call = lambda e: (asked.set(), threading.Event().wait(0.1), e.answer(202))
+    client = connect(stub.url)
+    client.subscribe()
+    assert client.subscription.send(Teardown()) == Success(None)
+    assert isinstance(client.next(), Disconnected)
+
+
+def test_a_call_that_hangs_fails_once_the_stream_has_ended(stub, connect, monkeypatch):
+    monkeypatch.setattr(sender, "LAST_ANSWER_TIMEOUT_S", 0.01)
+    asked = threading.Event()
+    stub.on_subscribe = lambda e: (e.stream(subscribed()), asked.wait(60))
+    stub.on_call = lambda e: (asked.set(), e.hold())
+    client = connect(stub.url)
+    client.subscribe()
+    assert "timed out" not in client.subscription.send(Revive()).failure()
+
+
+def test_closing_frees_a_call_that_hangs(stub, connect):
     arrived = threading.Event()
     stub.on_call = lambda e: (arrived.set(), e.hold())
     client = connect(stub.url)

@@ -14,6 +14,8 @@ from stanchion_adapters.mesos.errors import GIST_BYTES_MAX, MesosError, refusal
 from stanchion_adapters.mesos.line import Line
 from stanchion_adapters.mesos.masters import Master
 
+LAST_ANSWER_TIMEOUT_S = 5.0
+
 
 class Sender:
     """Built on http.client, as each task costs several calls and httpx's take far more CPU."""
@@ -47,6 +49,13 @@ class Sender:
                 raise MesosError(f"{self._master}: {error}") from None
 
     def close(self) -> None:
+        """Cut the line, after a short wait for any call under way.
+
+        A master ends the stream before it answers TEARDOWN.
+        """
+        if self._lock.acquire(timeout=LAST_ANSWER_TIMEOUT_S):
+            self._lock.release()
+        self._line.cut()
         with self._lock:
             self._connection.close()
 

@@ -50,7 +50,7 @@ class HttpSubscription:
         self._stream = stream
         self._deliver = deliver
         self._framework_id: str | None = None
-        self._closed = False
+        self._closed = self._ended = False
         self._listener = threading.Thread(
             target=self._listen, args=(masters, driver), name="mesos-stream", daemon=True
         )
@@ -59,7 +59,7 @@ class HttpSubscription:
 
     def send(self, call: Call) -> Result[None, str]:
         sender = self._stream.sender
-        if self._framework_id is None or sender is None or self._stream.line.is_cut:
+        if self._framework_id is None or sender is None or self._closed or self._ended:
             return Failure("not subscribed")
         try:
             sender.post(msgspec.json.encode(encode_call(call, self._framework_id)))
@@ -94,9 +94,10 @@ class HttpSubscription:
         try:
             last = self._deliver_until_last()
         finally:
-            self._stream.line.cut()
+            self._ended = True
             if self._stream.sender:
                 self._stream.sender.close()
+            self._stream.line.cut()
         # So that the next subscription already knows which master has failed.
         self._listener.join(CONNECT_TIMEOUT_S)
         if not self._closed:
