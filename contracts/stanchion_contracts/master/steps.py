@@ -30,7 +30,6 @@ class Forwarded(Value):
     """An update has left its agent, and awaits an acknowledgement or `resend_update`."""
 
     ref: Ref
-    uuid: str | None
 
 
 class Filtered(Value):
@@ -53,7 +52,8 @@ class Converted(Value):
     destroyed: tuple[Resource, ...]
 
 
-Cue = Staged | Signalled | Forwarded | Filtered | Abandoned | Converted
+AgentCue = Staged | Signalled | Converted
+Cue = AgentCue | Forwarded | Filtered | Abandoned
 
 
 class Step(Value):

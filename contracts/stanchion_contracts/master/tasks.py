@@ -198,7 +198,7 @@ def forward(draft: Draft, ref: Ref) -> None:
     if task.told is not first or task.booked is not state:
         draft.put_task(ref, replace(task, told=first, booked=state))
     draft.send(ref.framework, first)
-    draft.cues.append(Forwarded(ref, first.uuid))
+    draft.cues.append(Forwarded(ref))
 
 
 def strike(draft: Draft, ref: Ref) -> None:
