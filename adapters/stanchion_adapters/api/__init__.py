@@ -1,0 +1,1 @@
+"""The HTTP API. It knows the core and the loop, and no adapter."""

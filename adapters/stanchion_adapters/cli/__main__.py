@@ -1,0 +1,3 @@
+from stanchion_adapters.cli import main
+
+main(prog_name="stanchion")
