@@ -7,8 +7,9 @@ from stanchion.scheduler.views import View
 from stanchion.values.base import Value
 
 BODY_BYTES_MAX = 2**20
-APPLY_BYTES_MAX = 48 * 2**20
-"""Room for the largest service file, in base64."""
+FILES_BYTES_MAX = 32 * 2**20
+BULK_BYTES_MAX = 48 * 2**20
+"""Room for the files in base64, or for the IDs of a whole cluster's volumes."""
 
 
 class Nothing(Value):

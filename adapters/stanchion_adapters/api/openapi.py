@@ -14,7 +14,9 @@ Json = dict[str, Any]
 
 def describe(endpoints: Sequence[Endpoint]) -> Json:
     types = [Problem, *(kind for each in endpoints for kind in (each.gives, each.body) if kind)]
-    references, components = msgspec.json.schema_components(types, "#/components/schemas/{name}")
+    references, components = msgspec.json.schema_components(
+        types, ref_template="#/components/schemas/{name}"
+    )
     schemas = dict(zip(types, references, strict=True))
     return {
         "openapi": "3.1.0",

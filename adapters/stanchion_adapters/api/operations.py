@@ -27,8 +27,8 @@ from stanchion.scheduler.step import step
 from stanchion.values.services import Service
 from stanchion_adapters.api.differences import difference
 from stanchion_adapters.api.messages import (
-    APPLY_BYTES_MAX,
     BODY_BYTES_MAX,
+    BULK_BYTES_MAX,
     ApplyFiles,
     ChangeQuery,
     Health,
@@ -166,7 +166,8 @@ class Endpoint(NamedTuple):
 
 
 def _command(path: str, summary: str, command: type[Command]) -> Endpoint:
-    return Endpoint(path, summary, Operations.obey, Outcome, ChangeQuery, command)
+    limit = BULK_BYTES_MAX if command in (DestroyVolumes, Uninstall) else BODY_BYTES_MAX
+    return Endpoint(path, summary, Operations.obey, Outcome, ChangeQuery, command, limit)
 
 
 _Volumes = tuple[views.VolumeView, ...]
@@ -197,7 +198,7 @@ ENDPOINTS = (
         Outcome,
         ChangeQuery,
         ApplyFiles,
-        APPLY_BYTES_MAX,
+        BULK_BYTES_MAX,
     ),
     _command("/v1/scale", "Set a service's count", Scale),
     _command("/v1/restart", "Restart an instance or a service", Restart),

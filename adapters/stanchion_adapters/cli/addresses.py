@@ -44,12 +44,14 @@ class Address(NamedTuple):
 def listen_on(address: Address, spare_ports: Sequence[int] = ()) -> socket.socket:
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
     try:
-        return socket.create_server(address, family=family)
+        listener = socket.create_server(address, family=family)
     except OSError as error:
         if error.errno == errno.EADDRINUSE and spare_ports:
             return listen_on(address._replace(port=spare_ports[0]), spare_ports[1:])
         cause = str(error.strerror).partition(" (")[0]
         raise Failed(Exit.UNAVAILABLE, f"cannot listen on {address.url}: {cause}") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def api_url(text: str) -> str:

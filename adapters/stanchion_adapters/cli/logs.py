@@ -23,12 +23,11 @@ def start_logging(log_format: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(_Json() if log_format == "json" else _Text())
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
-    for package in "stanchion_adapters", "stanchion_contracts":
-        logging.getLogger(package).setLevel(logging.INFO)
+    logging.getLogger("stanchion_adapters").setLevel(logging.INFO)
 
 
-def tell(topic: str, text: str) -> None:
-    log.info(text, extra={"topic": topic})
+def tell(topic: str, text: str, level: int = logging.INFO) -> None:
+    log.log(level, text, extra={"topic": topic})
 
 
 class _Entries(logging.Formatter):

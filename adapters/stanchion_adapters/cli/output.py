@@ -1,6 +1,5 @@
 """Writing to the terminal. Whatever a service is called, its name stays text."""
 
-import sys
 from collections.abc import Iterable, Sequence
 
 import click
@@ -41,7 +40,3 @@ def _width(text: str) -> int:
 
 def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
-
-
-def is_terminal() -> bool:
-    return sys.stdout.isatty()

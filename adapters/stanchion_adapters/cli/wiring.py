@@ -1,19 +1,23 @@
 """From the options that `run` and `recover` share to a framework, a store and a cluster."""
 
+import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+import secrets
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote
 
 import click
+from returns.pipeline import is_successful
 
 from stanchion.ports import Mesos, Store, StoreError
 from stanchion.reconciliation.identity import framework_problems
 from stanchion.values.calls import Framework
 from stanchion.values.services import digest
+from stanchion.values.survey import Survey
 from stanchion_adapters.cli.failures import Exit, Failed
 from stanchion_adapters.cli.provenance import MarkedStore
 from stanchion_adapters.mesos.connect import DRIVERS, SettingsError, open_mesos
@@ -22,6 +26,7 @@ from stanchion_adapters.stores.urls import open_store, redact
 F = TypeVar("F", bound=Callable[..., None])
 
 NAME = "stanchion"
+LOCAL_PRINCIPAL = "local"
 STATE_FOLDER = Path(".stanchion")
 _USUAL = Framework(NAME, NAME)
 
@@ -42,7 +47,9 @@ def setup_options(command: F) -> F:
         ),
         click.option("--name", default=NAME, show_default=True, help="The framework's name."),
         click.option("--role", help="The framework's role.  [default: its name]"),
-        click.option("--principal", help="The framework's principal."),
+        click.option(
+            "--principal", help="The framework's principal.  [default: STANCHION_MESOS_USER]"
+        ),
     ]
     for option in reversed(options):
         command = option(command)
@@ -99,14 +106,13 @@ class Setup:
         return redact(self.store_url)
 
     def framework(self) -> Framework:
-        if not all(
-            text.isprintable() for text in (self.name, self.role, self.principal, self.user) if text
-        ):
-            raise Failed(Exit.INVALID, "the name, role, principal and user must be printable text")
+        # Mesos refuses a reservation whose principal is not the one that authenticated.
+        known_as = LOCAL_PRINCIPAL if self.local else os.environ.get("STANCHION_MESOS_USER")
+        role, principal = self.role or self.name, self.principal or known_as or None
         user = self.user or _USUAL.user
-        framework = Framework(
-            self.name, self.role or self.name, self.principal, user, self.failover_timeout_s
-        )
+        if not f"{self.name}{role}{principal}{user}".isprintable():
+            raise Failed(Exit.INVALID, "the name, role, principal and user must be printable text")
+        framework = Framework(self.name, role, principal, user, self.failover_timeout_s)
         if problems := framework_problems(framework):
             raise Failed(Exit.INVALID, "\n".join(problems))
         return framework
@@ -122,19 +128,36 @@ class Setup:
 
     @contextmanager
     def opened_mesos(self) -> Iterator[Mesos]:
-        with ExitStack() as stack:
-            if (master := self.master) is None:
-                from stanchion_adapters.cli.cluster import local_cluster
+        if self.master is not None:
+            with closing(connect(self.master, self.driver)) as mesos:
+                yield mesos
+            return
+        from stanchion_adapters.cli.cluster import local_cluster
 
-                master = stack.enter_context(local_cluster(STATE_FOLDER / "local"))
-            yield stack.enter_context(closing(connect(master, self.driver)))
+        # Without a password, its master would be a way round the API's token.
+        user, password = self.principal or LOCAL_PRINCIPAL, secrets.token_urlsafe()
+        environ = {"STANCHION_MESOS_USER": user, "STANCHION_MESOS_PASSWORD": password}
+        with (
+            local_cluster(STATE_FOLDER / "local", credentials=(user, password)) as master,
+            closing(connect(master, self.driver, environ)) as mesos,
+        ):
+            yield mesos
 
 
-def connect(master: str, driver: str = DRIVERS[0]) -> Mesos:
+def connect(
+    master: str, driver: str = DRIVERS[0], environ: Mapping[str, str] = os.environ
+) -> Mesos:
     try:
-        return open_mesos(master, driver)
+        return open_mesos(master, driver, environ)
     except SettingsError as error:
         raise Failed(Exit.INVALID, str(error)) from None
+
+
+def surveyed(mesos: Mesos) -> Survey:
+    result = mesos.survey()
+    if not is_successful(result):
+        raise Failed(Exit.UNAVAILABLE, f"cannot read the cluster: {result.failure()}")
+    return result.unwrap()
 
 
 def _file_name(master: str) -> str:
