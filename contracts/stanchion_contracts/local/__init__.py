@@ -1,0 +1,1 @@
+"""A cluster on this machine: the fake master, with agents that run real processes."""
