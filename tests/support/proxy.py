@@ -16,7 +16,7 @@ class Proxy:
         self._lock = Lock()
         self._sockets = set()
         self._refusing = False
-        self._allowance = None
+        self._allowance = self._ambush = None
         self._requests_flow, self._replies_flow = Event(), Event()
         self.holding = Event()
         """Set once silence has held some bytes back."""
@@ -45,6 +45,15 @@ class Proxy:
     def cut_after(self, request_bytes):
         """Cut, once, when clients have sent this many more bytes."""
         self._allowance = request_bytes
+
+    def cut_during(self, marker, share):
+        """Cut, once, after this share of the next request that holds the marker.
+
+        Gives an event that is set when that request comes. A marker of None calls it off.
+        """
+        sprung = Event()
+        self._ambush = marker and (marker, share, sprung)
+        return sprung
 
     def refuse(self):
         """Drop the present connections, and new ones until `heal`."""
@@ -92,6 +101,9 @@ class Proxy:
                 if not flow.is_set():
                     self.holding.set()
                     flow.wait()
+                if flow is self._requests_flow and (ambush := self._ambush) and ambush[0] in data:
+                    self._ambush, self._allowance = None, round(len(data) * ambush[1])
+                    ambush[2].set()
                 if flow is self._requests_flow and self._allowance is not None:
                     if len(data) >= self._allowance:
                         last, self._allowance = data[: self._allowance], None
