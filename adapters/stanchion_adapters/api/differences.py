@@ -26,9 +26,9 @@ _Leaf = tuple[str, object]
 def difference(old: ServiceRecord | None, new: ServiceRecord) -> Difference:
     name, version = new.definition.name, new.current.version
     if old is None or old.removed:
-        return Difference(name, Action.CREATE, version, (Edit("instances", None, str(new.count)),))
+        return Difference(name, Action.CREATE, version, new.count, ())
     if (old.definition, old.count) == (new.definition, new.count):
-        return Difference(name, Action.KEEP, version, ())
+        return Difference(name, Action.KEEP, version, new.count, ())
     before, after = _fields(old), _fields(new)
     edits = tuple(
         Edit(path, _shown(before.get(path)), _shown(after.get(path)))
@@ -36,7 +36,7 @@ def difference(old: ServiceRecord | None, new: ServiceRecord) -> Difference:
         if before.get(path) != after.get(path)
     )
     action = Action.ADJUST if old.current.version == version else Action.UPDATE
-    return Difference(name, action, version, edits)
+    return Difference(name, action, version, new.count, edits)
 
 
 def _fields(record: ServiceRecord) -> dict[str, _Leaf]:

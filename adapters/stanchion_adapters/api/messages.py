@@ -60,6 +60,7 @@ class Difference(View):
     service: str
     action: Action
     version: str
+    wanted: int
     edits: tuple[Edit, ...]
 
 

@@ -23,6 +23,7 @@ class Card(msgspec.Struct, frozen=True):
     pid: int
     folder: bytes
     """Where the scheduler was started."""
+    store: str
     token: str | None
     """None if it came from the environment."""
 
@@ -35,11 +36,11 @@ def given_token() -> str | None:
 
 
 @contextmanager
-def leave_card(urls: tuple[str, ...], port: int, token: str | None) -> Iterator[Path | None]:
+def leave_card(urls: tuple[str, ...], store: str, token: str | None) -> Iterator[Path | None]:
     """Gives the card's path. A card with no token is only a convenience, and may be left out."""
     path = None
     try:
-        path = _write(Card(urls, os.getpid(), os.getcwdb(), token), port)
+        path = _write(Card(urls, os.getpid(), os.getcwdb(), store, token))
     except (OSError, RuntimeError) as error:
         if token:
             message = f"cannot save the API's token: {error}. Set {TOKEN} or XDG_STATE_HOME"
@@ -53,7 +54,11 @@ def leave_card(urls: tuple[str, ...], port: int, token: str | None) -> Iterator[
 
 def started_here() -> str | None:
     """The API of a scheduler that was started in the current folder."""
-    return next((card.urls[0] for card in _cards() if card.folder == os.getcwdb()), None)
+    by_store = {card.store: card.urls[0] for card in _cards() if card.folder == os.getcwdb()}
+    if len(by_store) > 1:
+        choices = "".join(f"\n  --api {url}  for {store}" for store, url in by_store.items())
+        raise Failed(Exit.INVALID, f"several schedulers were started here; choose one:{choices}")
+    return next(iter(by_store.values()), None)
 
 
 def token_for(url: str) -> str | None:
@@ -64,12 +69,12 @@ def _folder() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "stanchion"
 
 
-def _write(card: Card, port: int) -> Path:
+def _write(card: Card) -> Path:
     folder = _folder()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with NamedTemporaryFile(dir=folder, delete=False) as file:
         file.write(msgspec.json.encode(card))
-    return Path(file.name).replace(folder / f"api-{port}.json")
+    return Path(file.name).replace(folder / f"api-{card.urls[0].removeprefix('http://')}.json")
 
 
 def _cards() -> Iterator[Card]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import click
+from msgspec.structs import asdict
 
 from stanchion.scheduler.events import Remove, Restart, Scale
 from stanchion_adapters.api.messages import (
@@ -19,7 +20,7 @@ from stanchion_adapters.cli.output import counted, say
 from stanchion_adapters.cli.waiting import await_services, wait_options
 
 MARKS = {
-    Action.CREATE: "+ {service}: new, at version {version}",
+    Action.CREATE: "+ {service}: new, at version {version}, {wanted} wanted",
     Action.UPDATE: "~ {service}: a rolling update to version {version}",
     Action.ADJUST: "~ {service}: changed, with no restart",
     Action.KEEP: "= {service}: unchanged",
@@ -56,7 +57,7 @@ def _read(paths: Sequence[str]) -> Iterator[File]:
 
 
 def _lines(difference: Difference) -> Iterator[str]:
-    yield MARKS[difference.action].format(service=difference.service, version=difference.version)
+    yield MARKS[difference.action].format_map(asdict(difference))
     yield from (f"    {edit.field}: {_change(edit)}" for edit in difference.edits)
 
 

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import click
 import httpx
 import msgspec
+from click.core import ParameterSource
 
 from stanchion.scheduler.effects import Cause
 from stanchion.scheduler.views import StatusView
@@ -38,16 +39,19 @@ def with_api(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def connected(url: str | None, **options: Any) -> None:
         # `volumes --api URL destroy` means what `volumes destroy --api URL` does.
-        parent = click.get_current_context().parent
-        url = (parent and parent.params.get("url")) or url
-        command(Api(url or started_here() or DEFAULT_URL), **options)
+        context = click.get_current_context()
+        if context.parent and context.get_parameter_source("url") != ParameterSource.COMMANDLINE:
+            url = context.parent.params.get("url", url)
+        command(Api(url), **options)
 
     return connected
 
 
 class Api:
-    def __init__(self, url: str) -> None:
-        self._url = url
+    def __init__(self, given: str | None) -> None:
+        self._given = given
+        self._home = DEFAULT_URL
+        self._leader: str | None = None
 
     def status(self, service: str | None = None, *, tasks: bool = True) -> StatusView:
         query = {"tasks": tasks} if service is None else {"tasks": tasks, "service": service}
@@ -65,11 +69,15 @@ class Api:
         return self._ask(path, gives, query, body)
 
     def _ask(self, path: str, gives: type[T], query: dict[str, Any] | None, body: object) -> T:
-        url = self._url
+        """A read goes to whoever answered last, so that a wait hears how the leader ends."""
+        home = self._given or started_here() or self._home
+        url = self._leader if self._leader and body is None else home
+        self._home, self._leader = home, None
         for _ in range(REDIRECTS_MAX):
             response = self._send(url, path, query, body)
             try:
                 if response.is_success:
+                    self._leader = url
                     return msgspec.json.decode(response.content, type=gives)
                 problem = msgspec.json.decode(response.content, type=Problem)
                 leader = problem.leader and api_url(problem.leader)
@@ -108,11 +116,10 @@ class Api:
 
     def _headers(self, url: str) -> dict[str, str]:
         """A change, like its token, goes only to a host that the user chose or runs."""
-        token = token_for(url)
-        if token is None and _host(url) == _host(self._url):
-            token = given_token()
-        elif token is None:
-            message = f"{self._url} is a standby; if you trust its leader, use --api {url}"
+        chosen = _host(url) == _host(self._home)
+        token = (given_token() if chosen else None) or token_for(url)
+        if not (chosen or token):
+            message = f"{self._home} is a standby; if you trust its leader, use --api {url}"
             raise Failed(Exit.UNAVAILABLE, message)
         bearer = {"Authorization": f"Bearer {token}"} if token else {}
         return {"Content-Type": "application/json", **bearer}

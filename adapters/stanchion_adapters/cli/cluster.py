@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from stanchion_adapters.cli.failures import Exit, Failed
-from stanchion_adapters.cli.logs import log_option, start_logging, tell
+from stanchion_adapters.cli.logs import log_option, logging_as, tell
 from stanchion_adapters.cli.signals import catching_signals
 from stanchion_contracts.local.cluster import LocalCluster, LocalClusterError
 
@@ -49,8 +49,7 @@ def cluster(folder: Path, port: int, agents: int, log_format: str) -> None:
     It is a stand-in for Mesos on loopback, whose agents run real processes. Give its URL to
     `stanchion run --master`. Stopping it stops the processes, and keeps the volumes.
     """
-    start_logging(log_format)
-    with catching_signals() as signals, local_cluster(folder, port, agents):
+    with logging_as(log_format), catching_signals() as signals, local_cluster(folder, port, agents):
         warning = "every user of this host can run commands as you through this master"
         tell("cluster", warning, logging.WARNING)
         signals.get()

@@ -10,7 +10,7 @@ from stanchion_adapters.api.lag import Gauge, lag_of
 from stanchion_adapters.cli.addresses import Address, listen_on
 from stanchion_adapters.cli.failures import Exit, Failed
 from stanchion_adapters.cli.files import loaded
-from stanchion_adapters.cli.logs import log_option, start_logging, tell
+from stanchion_adapters.cli.logs import log_option, logging_as, tell
 from stanchion_adapters.cli.output import json_option, say, say_json
 from stanchion_adapters.cli.signals import catching_signals
 from stanchion_adapters.files.load import load_autoscaling
@@ -39,8 +39,8 @@ def lag(
     with closing(Monitors()) as queue:
         gauge = Gauge(policy, queue)
         if serve:
-            start_logging(log_format)
-            _serve(gauge, serve)
+            with logging_as(log_format):
+                _serve(gauge, serve)
             return
         verdict = gauge.read()
     if as_json:

@@ -2,10 +2,13 @@
 
 import json
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 import click
 
+from stanchion_adapters.cli.failures import Failed
 from stanchion_adapters.runtime.text import printable, without_credentials
 
 log = logging.getLogger("stanchion_adapters.cli")
@@ -19,11 +22,23 @@ log_option = click.option(
 )
 
 
-def start_logging(log_format: str) -> None:
+@contextmanager
+def logging_as(log_format: str) -> Iterator[None]:
+    """A log in JSON takes the failure that ends the command too, so that every line parses."""
     handler = logging.StreamHandler()
     handler.setFormatter(_Json() if log_format == "json" else _Text())
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
     logging.getLogger("stanchion_adapters").setLevel(logging.INFO)
+    try:
+        yield
+    except Failed as failure:
+        if log_format != "json":
+            raise
+        tell("stop", failure.message, logging.ERROR)
+        raise SystemExit(failure.exit_code) from None
+    except Exception:
+        log.exception("an unexpected error; nothing is torn down", extra={"topic": "stop"})
+        raise SystemExit(1) from None
 
 
 def tell(topic: str, text: str, level: int = logging.INFO) -> None:

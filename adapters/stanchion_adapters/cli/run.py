@@ -28,7 +28,7 @@ from stanchion_adapters.cli.addresses import (
 from stanchion_adapters.cli.cards import TOKEN, given_token, leave_card
 from stanchion_adapters.cli.failures import Refused
 from stanchion_adapters.cli.files import loaded
-from stanchion_adapters.cli.logs import log_option, start_logging, tell
+from stanchion_adapters.cli.logs import log_option, logging_as, tell
 from stanchion_adapters.cli.signals import catching_signals
 from stanchion_adapters.cli.wiring import Setup, setup_options, subscription_options
 from stanchion_adapters.files.load import load_contents, load_services
@@ -71,11 +71,9 @@ def run(
     local cluster's, and keep its volumes.
     """
     read_at, setup = time.time(), Setup(**options)
-    services, framework = loaded(load_services(files)), setup.framework()
-    start_logging(log_format)
     _allow_many_connections()
-    with ExitStack() as stack:
-        signals = stack.enter_context(catching_signals())
+    with logging_as(log_format), catching_signals() as signals, ExitStack() as stack:
+        services, framework = loaded(load_services(files)), setup.framework()
         store = stack.enter_context(setup.opened_store())
         listener = stack.enter_context(
             listen_on(listen) if listen else listen_on(Address(LOOPBACK, API_PORT), SPARE_API_PORTS)
@@ -108,7 +106,7 @@ def _api(scheduler: Scheduler, listener: socket.socket) -> Iterator[None]:
     token = given or secrets.token_urlsafe(32)
     urls = (bound.known_as("::1" if ":" in bound.host else LOOPBACK).url, scheduler.address)
     with (
-        leave_card(urls, bound.port, None if given else token) as card,
+        leave_card(urls, scheduler.store_name, None if given else token) as card,
         serving(create_app(scheduler, token, load_contents), listener),
     ):
         tell("api", f"listening on {bound.url}; the token is in {TOKEN if given else card}")

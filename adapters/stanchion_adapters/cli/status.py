@@ -118,7 +118,7 @@ def service_word(service: ServiceView) -> str:
         return "running" if service.wanted else "idle"
     if service.outdated:
         return "updating"
-    return "waiting" if service.ready < service.wanted else "stopping"
+    return "waiting" if service.ready < service.wanted else "settling"
 
 
 def _age(seconds: float) -> str:
@@ -142,8 +142,8 @@ def explain(api: Api, service: str, as_json: bool) -> None:
 
 def progress_line(service: ServiceView) -> str:
     outdated = f", {service.outdated} outdated" if service.outdated else ""
-    counts = f"{service.ready} of {service.wanted} ready{outdated}"
-    return f"{service.name}: {service_word(service)}, {counts}"
+    counts = f", {service.ready} of {service.wanted} ready{outdated}" if service.wanted else ""
+    return f"{service.name}: {service_word(service)}{counts}"
 
 
 def explanation(api: Api, service: str) -> Iterator[str]:
