@@ -1,6 +1,6 @@
 """Placement speed, in CPU time: `python -m tests.benchmarks.placement [SEED]`.
 
-Yelp's matcher is timed too if `task-processing`, `pymesos` and `boto3` are installed.
+Yelp's matcher is timed too if `task-processing`, `pymesos` and `requests` are installed.
 """
 
 import json
@@ -121,7 +121,7 @@ def beside_yelp(seed):
             placed += len(launched)
         return placed
 
-    for name in ("small", "full"):
+    for name in ("small", "distinct"):
         offers, apps = workload(name, seed)
         tasks = []
         for app in apps:

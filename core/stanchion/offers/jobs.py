@@ -6,7 +6,7 @@ from stanchion.offers.census import Census
 from stanchion.offers.constraints import Counts, conditions_on
 from stanchion.offers.peers import field_of, value_at
 from stanchion.offers.reasons import KeptForGpus, Maintenance, Reason, Remote, Vetoed
-from stanchion.offers.slices import PORTS, Order, Stock
+from stanchion.offers.slices import PORTS, Request, Stock
 from stanchion.values.needs import Operator
 from stanchion.values.offers import Offer, Pool
 from stanchion.values.services import Service
@@ -54,11 +54,11 @@ Score = Callable[[Service, Candidate], float]
 class Job:
     """A service, made ready to be tried on many agents."""
 
-    __slots__ = ("conditions", "order", "rules", "service")
+    __slots__ = ("conditions", "request", "rules", "service")
 
     def __init__(self, service: Service, census: Census, rules: Sequence[Rule]) -> None:
         self.service = service
-        self.order = Order(service.needs)
+        self.request = Request(service.needs)
         self.conditions = conditions_on(service, census)
         self.rules = rules
 
@@ -91,7 +91,7 @@ class Job:
         return reasons + self.vetoes(agent) if self.rules else reasons
 
     def refusals(self, agent: Candidate) -> list[Reason]:
-        return agent.stock.shortfalls(self.order) + self.objections(agent)
+        return agent.stock.shortfalls(self.request) + self.objections(agent)
 
     def fits(self, agent: Candidate) -> bool:
-        return agent.stock.covers(self.order) and not self.objections(agent)
+        return agent.stock.covers(self.request) and not self.objections(agent)

@@ -49,6 +49,8 @@ class Peers(Value):
 
     groups: Map[tuple[str, str], Groups] = Map()
     """By service and field."""
+    hosts: Map[str, int] = Map()
+    """How many instances each host has, of all services together."""
     shunned: Map[str, frozenset[tuple[str, str]]] = Map()
     """For each service, the services that keep AWAY_FROM it, and on which field."""
 
@@ -65,10 +67,10 @@ class Peers(Value):
         groups = self.groups
         for field, value in _fields(site):
             old = groups.get((service, field), NO_GROUPS)
-            size = old.sizes.get(value, 0) + 1
-            at_least = old.at_least.set(size, old.at_least.get(size, 0) + 1)
-            groups = groups.set((service, field), Groups(old.sizes.set(value, size), at_least))
-        return Peers(groups, self.shunned)
+            sizes = _one_more(old.sizes, value)
+            new = Groups(sizes, _one_more(old.at_least, sizes[value]))
+            groups = groups.set((service, field), new)
+        return Peers(groups, _one_more(self.hosts, site.hostname), self.shunned)
 
     def remove(self, service: str, site: Site) -> "Peers":
         """Undoes an `add` of the same site. Raises KeyError if there was none."""
@@ -78,14 +80,14 @@ class Peers(Value):
             old = groups[key]
             new = Groups(_one_less(old.sizes, value), _one_less(old.at_least, old.sizes[value]))
             groups = groups.set(key, new) if new.sizes else groups.delete(key)
-        return Peers(groups, self.shunned)
+        return Peers(groups, _one_less(self.hosts, site.hostname), self.shunned)
 
     def heed(self, service: Service) -> "Peers":
         """Makes the service's AWAY_FROM constraints bind the services that they name, too."""
         shunned = self.shunned
         for other, entry in _shunned_by(service):
             shunned = shunned.set(other, shunned.get(other, frozenset()) | {entry})
-        return Peers(self.groups, shunned)
+        return Peers(self.groups, self.hosts, shunned)
 
     def unheed(self, service: Service) -> "Peers":
         """Undoes `heed`, for a definition that is replaced or removed."""
@@ -94,7 +96,7 @@ class Peers(Value):
             if other in shunned:
                 rest = shunned[other] - {entry}
                 shunned = shunned.set(other, rest) if rest else shunned.delete(other)
-        return Peers(self.groups, shunned)
+        return Peers(self.groups, self.hosts, shunned)
 
 
 NO_PEERS = Peers()
@@ -104,6 +106,10 @@ def _fields(site: Site) -> list[tuple[str, str]]:
     fields: dict[str, str | None] = dict(reversed(site.attributes))
     fields |= {HOSTNAME: site.hostname, "@region": site.region, "@zone": site.zone}
     return [(field, value) for field, value in fields.items() if value is not None]
+
+
+def _one_more(counts: Map[K, int], key: K) -> Map[K, int]:
+    return counts.set(key, counts.get(key, 0) + 1)
 
 
 def _one_less(counts: Map[K, int], key: K) -> Map[K, int]:

@@ -11,11 +11,11 @@ from returns.result import Failure, Result, Success
 
 from stanchion.offers.census import Census
 from stanchion.offers.explanation import Explainer
+from stanchion.offers.fleet import Fleet
 from stanchion.offers.jobs import Candidate, Job, Rule, Score
 from stanchion.offers.peers import NO_PEERS, Peers
 from stanchion.offers.plans import Demand, Miss, Placed, Plan, Tally, Unplaced
 from stanchion.offers.reasons import Reason
-from stanchion.offers.roster import Roster
 from stanchion.offers.search import Search, by_score
 from stanchion.offers.slices import Slices
 from stanchion.values.needs import Operator
@@ -49,7 +49,7 @@ def evaluate(
     census = Census(peers)
     job, agent = Job(service, census, rules), Candidate(offer, census, now)
     if job.fits(agent):
-        return Success(agent.stock.take(job.order))
+        return Success(agent.stock.take(job.request))
     return Failure(tuple(job.refusals(agent)))
 
 
@@ -93,8 +93,8 @@ class _Planner:
         self._census = census
         self._rules = rules
         self._score = score
-        self._roster = Roster(self._agents) if len(pools) > 1 else None
-        self._search = Search(self._roster, census) if self._roster else None
+        self._fleet = Fleet(self._agents) if len(pools) > 1 else None
+        self._search = Search(self._fleet, census) if self._fleet else None
 
     def serve_all(self) -> bool:
         """Whether it placed anything."""
@@ -121,7 +121,7 @@ class _Planner:
         left = [(number, wanted) for number, wanted in enumerate(self._wanted) if wanted]
         if not (left and explain and self._agents):
             return tuple([Unplaced(self._demands[n].service.name, wanted) for n, wanted in left])
-        explainer = Explainer(self._roster or Roster(self._agents))
+        explainer = Explainer(self._fleet or Fleet(self._agents))
         return tuple(explainer.explain(self._job(number), wanted) for number, wanted in left)
 
     def _job(self, number: int) -> Job:
@@ -132,7 +132,7 @@ class _Planner:
         instance = count - self._wanted[number]
         for position in self._choose(job, self._wanted[number]):
             agent = self._agents[position]
-            slices = agent.stock.take(job.order)
+            slices = agent.stock.take(job.request)
             self.placed.append(Placed(name, instance, self._pools[position], slices))
             self._census.add(name, agent.site)
             instance += 1

@@ -9,9 +9,11 @@ from collections.abc import Iterator, Sequence
 from math import log2
 
 from stanchion.offers.census import Census, Headcount
+from stanchion.offers.constraints import Counts
+from stanchion.offers.fleet import Agents, Columns, Fleet, agents_at, first_of
+from stanchion.offers.gauges import Gauge, Minimums, minimums_of
 from stanchion.offers.jobs import Candidate, Job, Score
 from stanchion.offers.peers import HOSTNAME
-from stanchion.offers.roster import Agents, Roster
 from stanchion.values.needs import Operator, Strategy
 
 RUNGS_PER_DOUBLING = 8
@@ -78,11 +80,11 @@ class Crowding(Ladder):
 
     __slots__ = ("_grouping", "_peers")
 
-    def __init__(self, peers: Headcount, roster: Roster) -> None:
+    def __init__(self, peers: Headcount, fleet: Fleet) -> None:
         super().__init__()
         self._peers = peers
-        self._grouping = grouping = roster.by(peers.field)
-        self.add(roster.everyone, 0)
+        self._grouping = grouping = fleet.by(peers.field)
+        self.add(fleet.everyone, 0)
         for value in peers.occupied(grouping.distinct):
             self.move(grouping.having(value), 0, peers.size(value))
 
@@ -95,52 +97,69 @@ class Crowding(Ladder):
 
 
 class Search:
-    def __init__(self, roster: Roster, census: Census) -> None:
-        self._roster = roster
+    def __init__(self, fleet: Fleet, census: Census) -> None:
+        self._fleet = fleet
         self._census = census
-        self._room = [room_of(agent) for agent in roster.agents]
+        self._room = [room_of(agent) for agent in fleet.agents]
         self._by_room = Ladder()
         for position, room in enumerate(self._room):
             self._by_room.add(1 << position, room)
-        self._may_have: dict[str, dict[int, Agents]] = defaultdict(lambda: {0: roster.everyone})
-        """For a resource and a rung, the agents that have not yet been found to fall short."""
+        hosts, agents = census.peers.hosts, enumerate(fleet.agents)
+        self._in_use = agents_at(n for n, agent in agents if agent.site.hostname in hosts)
+        self._columns = Columns(fleet.agents)
+        """Asked only about idle agents, which still have all that they offered."""
+        self._may_reach: dict[Gauge, dict[int, Agents]] = defaultdict(lambda: {0: fleet.everyone})
+        """For a gauge and a rung, the agents that have not yet been found to fall short of it."""
 
     def choose(self, job: Job, wanted: int) -> Iterator[int]:
         """The position of the best agent for each instance in turn, while any fits.
 
         The caller takes each instance's slices and counts it before it asks for the next.
         """
-        agents, rooms, by_room = self._roster.agents, self._room, self._by_room
-        spread = job.service.strategy is Strategy.SPREAD
+        minimums, spread = minimums_of(job.request), job.service.strategy is Strategy.SPREAD
         crowdings = self._crowdings(job, spread, wanted)
-        candidates, best, retry = self._candidates(job), 0, False
+        candidates, best, progress = self._candidates(job, minimums), 0, False
         while wanted:
+            if not candidates:
+                if not progress:
+                    return
+                # GROUP_BY, or a caller's rule, may now allow an agent that it refused.
+                candidates, progress = self._candidates(job, minimums), False
+                continue
             if not best:
-                if not candidates:
-                    if not retry:
-                        return
-                    candidates, retry = self._candidates(job), False
-                    continue
                 best = candidates
                 for crowding in crowdings:
                     best = crowding.best(best)
-                best = by_room.best(best, spread)
-            bit = best & -best
-            position = bit.bit_length() - 1
-            agent = agents[position]
-            if not job.fits(agent):
-                candidates ^= candidates & self._ruled_out(job, position)
+                best = self._spread(best) if spread else self._pack(best, minimums, wanted)
+            position = first_of(best)
+            if job.fits(self._fleet.agents[position]):
+                yield position
+                wanted, progress = wanted - 1, True
+                self._rank_again(position)
+                for crowding in crowdings:
+                    best ^= best & crowding.count_in(position)
+            else:
+                candidates ^= candidates & self._ruled_out(job, minimums, position)
                 best &= candidates
-                continue
-            yield position
-            wanted -= 1
-            retry = True
-            room = room_of(agent)
-            if room != rooms[position]:
-                by_room.move(bit, rooms[position], room)
-                rooms[position] = room
-            for crowding in crowdings:
-                best ^= best & crowding.count_in(position)
+
+    def _spread(self, among: Agents) -> Agents:
+        return self._by_room.best(among, highest=True)
+
+    def _pack(self, among: Agents, minimums: Minimums, wanted: int) -> Agents:
+        """The fullest agents in use; else the smallest with room for all; else the largest."""
+        if in_use := among & self._in_use:
+            return self._by_room.best(in_use)
+        ample = among
+        for gauge, least in minimums:
+            ample &= ~self._columns[gauge].short_of(least * wanted)
+        return 1 << first_of(self._by_room.best(ample) if ample else self._spread(among))
+
+    def _rank_again(self, position: int) -> None:
+        room, agent = room_of(self._fleet.agents[position]), 1 << position
+        self._in_use |= agent
+        if room != self._room[position]:
+            self._by_room.move(agent, self._room[position], room)
+            self._room[position] = room
 
     def _crowdings(self, job: Job, spread: bool, wanted: int) -> list[Crowding]:
         name = job.service.name
@@ -149,37 +168,39 @@ class Search:
         fields = [condition.field for condition in job.counting(Operator.GROUP_BY)]
         if spread:
             fields.append(HOSTNAME)
-        return [Crowding(self._census.headcount(name, field), self._roster) for field in fields]
+        return [Crowding(self._census.headcount(name, field), self._fleet) for field in fields]
 
-    def _candidates(self, job: Job) -> Agents:
-        roster = self._roster
-        candidates = roster.everyone
-        for name, amount in job.order.totals:
-            rung, rungs = rung_of(amount), self._may_have[name]
+    def _candidates(self, job: Job, minimums: Minimums) -> Agents:
+        fleet = self._fleet
+        candidates = fleet.everyone
+        for gauge, least in minimums:
+            rung, rungs = rung_of(least), self._may_reach[gauge]
             if rung not in rungs:
                 rungs[rung] = rungs[max(lower for lower in rungs if lower < rung)]
             candidates &= rungs[rung]
-        for bar, barred in roster.bars:
+        for bar, barred in fleet.bars:
             if job.barred_by(bar):
                 candidates &= ~barred
         for condition in job.conditions:
             # A group that is too large now may be the smallest a few instances on.
             if condition.constraint.operator is not Operator.GROUP_BY:
-                candidates &= roster.allowed_by(condition)
+                candidates &= fleet.allowed_by(condition)
         return candidates
 
-    def _ruled_out(self, job: Job, position: int) -> Agents:
+    def _ruled_out(self, job: Job, minimums: Minimums, position: int) -> Agents:
         """An agent that has refused, with those that would for the same reason."""
+        fleet = self._fleet
         for condition in job.conditions:
-            grouping = self._roster.by(condition.field)
+            grouping = fleet.by(condition.field)
             if not condition.allows(grouping.values[position]):
+                if isinstance(condition, Counts) and not condition.allows_empty():
+                    return fleet.everyone ^ fleet.allowed_by(condition)
                 return grouping.having(grouping.values[position])
-        free, bit = self._roster.agents[position].stock.free, 1 << position
-        others = self._roster.everyone ^ bit
-        for name, amount in job.order.totals:
-            if free.get(name, 0) < amount:
-                has, rungs = rung_of(free.get(name, 0)), self._may_have[name]
+        others = fleet.everyone ^ 1 << position
+        for gauge, least in minimums:
+            if (reading := gauge.read(fleet.agents[position].stock)) < least:
+                reached, rungs = rung_of(reading), self._may_reach[gauge]
                 for rung in rungs:
-                    if rung > has:
+                    if rung > reached:
                         rungs[rung] &= others
-        return bit
+        return 1 << position

@@ -4,15 +4,21 @@ A set of agents is an integer with one bit for each. Asking thousands of agents 
 costs one `&`, where a loop would cost thousands of steps.
 """
 
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Sequence
+from itertools import accumulate
+from operator import or_
 
 from stanchion.offers.constraints import Condition, Counts, Equals
+from stanchion.offers.gauges import Gauge
 from stanchion.offers.jobs import Candidate
 from stanchion.offers.peers import value_at
 from stanchion.offers.reasons import Reason
 from stanchion.values.needs import Constraint
 
 Agents = int
+
+_STRIDE = 32
 
 
 def agents_at(positions: Iterable[int]) -> Agents:
@@ -47,7 +53,41 @@ class Grouping:
         return group << lowest
 
 
-class Roster:
+class Column:
+    """The agents in order of their readings of one gauge."""
+
+    def __init__(self, amounts: list[int]) -> None:
+        self._positions = sorted(range(len(amounts)), key=lambda n: (amounts[n], -n))
+        self._amounts = sorted(amounts)
+        strides = (self._positions[n : n + _STRIDE] for n in range(0, len(amounts), _STRIDE))
+        self._poorest = list(accumulate(map(agents_at, strides), or_, initial=0))
+        """The first 0, 32, 64... of them. A set for every count would take too much memory."""
+
+    def short_of(self, amount: int) -> Agents:
+        count = bisect_left(self._amounts, amount)
+        strides = count // _STRIDE
+        return self._poorest[strides] | agents_at(self._positions[strides * _STRIDE : count])
+
+    def closest_to(self, amount: int, among: Agents) -> int | None:
+        """The position of the agent that falls short by the least."""
+        if not among & self.short_of(amount):
+            return None
+        below = reversed(range(bisect_left(self._amounts, amount)))
+        return next(self._positions[n] for n in below if among >> self._positions[n] & 1)
+
+
+class Columns(dict[Gauge, Column]):
+    """A column for each gauge, which stays as it was when it was first asked for."""
+
+    def __init__(self, agents: Sequence[Candidate]) -> None:
+        self._agents = agents
+
+    def __missing__(self, gauge: Gauge) -> Column:
+        self[gauge] = Column([gauge.read(agent.stock) for agent in self._agents])
+        return self[gauge]
+
+
+class Fleet:
     def __init__(self, agents: Sequence[Candidate]) -> None:
         self.agents = agents
         self.everyone: Agents = (1 << len(agents)) - 1
