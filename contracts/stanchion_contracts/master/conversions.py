@@ -34,7 +34,10 @@ def exchange(
 
 
 def _invalid(resources: Resources) -> str | None:
-    problem = resources_problem(resources) if resources else "No resources specified"
+    # A real master aborts on a RESERVE in which every amount is zero.
+    if not any(each.amount for each in resources):
+        return "Invalid resources: No resources specified"
+    problem = resources_problem(resources)
     return problem and f"Invalid resources: {problem}"
 
 

@@ -113,7 +113,9 @@ def tear_down(draft: Draft, framework_id: str) -> None:
 def _new_id(draft: Draft) -> str:
     made = draft.base.frameworks_made
     draft.base = replace(draft.base, frameworks_made=made + 1)
-    return f"{draft.base.name}-{made:04}"
+    made_id = f"{draft.base.name}-{made:04}"
+    # A scheduler can subscribe with an ID that the master has yet to make.
+    return _new_id(draft) if made_id in (*draft.frameworks, *draft.base.removed) else made_id
 
 
 def _suppress(draft: Draft, framework: Framework, roles: tuple[str, ...]) -> None:

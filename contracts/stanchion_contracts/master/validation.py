@@ -108,7 +108,7 @@ def task_problem(task: TaskInfo) -> str | None:
         return f"Task uses invalid check: {problem}"
     if process.health and (problem := _check_problem(process.health, "health check")):
         return f"Task uses invalid health check: {problem}"
-    if not task.resources:
+    if not any(each.amount for each in task.resources):
         return "Task uses no resources"
     if problem := resources_problem(task.resources):
         return f"Task uses invalid resources: {problem}"

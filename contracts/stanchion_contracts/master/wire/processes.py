@@ -48,6 +48,8 @@ def _argv(command: schema.Command) -> tuple[str, ...]:
 
 
 def _health(wire: schema.HealthCheck) -> Check:
+    if wire.type is None and (wire.command is None) != (wire.http is None):
+        wire = replace(wire, type="COMMAND" if wire.command else "HTTP")  # As before Mesos 1.1.
     check = _check(wire, wire.command, "health check")
     if check.probe is Probe.HTTP and wire.http and wire.http.scheme != "http":
         if wire.http.scheme != "https":
@@ -79,6 +81,8 @@ def _check(wire: schema.Probing, command: schema.Command | None, kind: str) -> C
 
 
 def _container(wire: schema.Container) -> Container:
+    if any(volume.host_path is None for volume in wire.volumes):
+        raise Invalid("Task's `ContainerInfo` is invalid: Invalid volume: it needs a 'host_path'")
     mounts = tuple(Mount(v.container_path, v.host_path or "", v.mode == "RO") for v in wire.volumes)
     if wire.type == "MESOS":
         image = wire.mesos.image
