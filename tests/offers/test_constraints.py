@@ -127,6 +127,15 @@ def test_group_by_stops_when_the_smallest_group_is_full():
     assert sorted(hosts(service("@zone GROUP_BY"), 6, pools)) == ["a", "a", "b"]
 
 
+def test_a_group_that_one_group_by_refused_is_tried_again_once_the_others_catch_up():
+    pools = [pool("x", rack="1", zone="a"), pool("y", 1, rack="2", zone="b")]
+    peers = Peers.of(
+        {"web": [site("p", rack="2", zone="a"), site("q", zone="a"), site("r", zone="b")]}
+    )
+    both = service("rack GROUP_BY", "@zone GROUP_BY")
+    assert hosts(both, 2, pools, peers) == ["y", "x"]
+
+
 def test_with_is_served_as_soon_as_a_later_demand_has_placed_the_other_service():
     sidecar, db, rival = service("hostname WITH db"), service(name="db"), service(name="rival")
     plan = place([Demand(each, 1) for each in (sidecar, db, rival)], [pool("a", 2)])

@@ -11,21 +11,38 @@ from stanchion.offers.peers import NO_PEERS, Peers
 from stanchion.offers.placer import evaluate, place
 from stanchion.offers.plans import Demand
 from stanchion.offers.slices import take_slices
-from stanchion.values.needs import Needs, Operator, Strategy
+from stanchion.values.needs import Needs, Operator, Strategy, Volume
 from stanchion.values.resources import DiskSource, DiskType, merge, subtract, total
 from stanchion.values.validation import problems
 from stanchion_contracts import strategies
 from tests.offers import reference
 
+MODEST = Needs.of(cpus=0.001, mem=0.001)
+
 
 @st.composite
 def situations(draw):
+    """Most leave just one thing scarce, or few instances would get far enough to compete for it."""
     pools, demands = draw(strategies.clusters()), draw(strategies.demands())
-    if draw(st.booleans()):
-        # With resources out of the way, more instances meet each other's constraints.
-        modest = Needs.of(cpus=0.001, mem=0.001)
-        demands = [Demand(replace(d.service, needs=modest), d.count) for d in demands]
+    narrow = draw(st.sampled_from([None, only_constraints, only_disks, only_resources]))
+    if narrow:
+        demands = [Demand(narrow(d.service, draw), d.count + 3) for d in demands]
     return demands, pools, draw(strategies.peer_sites(pools))
+
+
+def only_constraints(service, draw):
+    return replace(service, needs=MODEST)
+
+
+def only_resources(service, draw):
+    return replace(service, constraints=())
+
+
+def only_disks(service, draw):
+    sizes = draw(st.lists(st.integers(1, 5), min_size=1, max_size=2))
+    volumes = [Volume(f"data-{n}", size * 1000) for n, size in enumerate(sizes)]
+    needs = Needs.of(cpus=0.001, disk=draw(st.integers(0, 3)), volumes=volumes)
+    return replace(service, needs=needs, constraints=())
 
 
 def check_slices(needs, slices):
