@@ -4,6 +4,7 @@ Each of the four rule families works alone: `offers`, `volumes`, `reconciliation
 `start` and `step` compose them into a scheduler.
 """
 
+from stanchion.offers.jobs import Candidate, Rule, Score
 from stanchion.offers.peers import NO_PEERS, Peers
 from stanchion.offers.placer import evaluate, place
 from stanchion.offers.plans import Demand, Placed, Plan, Unplaced
@@ -37,12 +38,13 @@ from stanchion.values.autoscaling import (
     RateUnit,
     Select,
     StanQueue,
+    TlsFiles,
     Trigger,
 )
 from stanchion.values.calls import Framework
 from stanchion.values.needs import Constraint, Needs, Operator, Port, Strategy, Volume
 from stanchion.values.offers import Offer, Pool, Site, Window, pool_offers
-from stanchion.values.process import Check, Container, Probe, Process
+from stanchion.values.process import Check, Container, Engine, Fetch, Mount, Network, Probe, Process
 from stanchion.values.reports import Status, TaskState
 from stanchion.values.resources import (
     DiskSource,
@@ -64,6 +66,7 @@ __all__ = [
     "Autoscaling",
     "Backlog",
     "Backoff",
+    "Candidate",
     "Check",
     "Claim",
     "ClaimedVolume",
@@ -73,9 +76,11 @@ __all__ = [
     "Demand",
     "DiskSource",
     "DiskType",
+    "Engine",
     "Fallback",
     "FallbackBehavior",
     "Fate",
+    "Fetch",
     "Files",
     "Framework",
     "Identity",
@@ -83,7 +88,9 @@ __all__ = [
     "JetStreamQueue",
     "Match",
     "Memory",
+    "Mount",
     "Needs",
+    "Network",
     "Offer",
     "Operator",
     "Order",
@@ -105,6 +112,8 @@ __all__ = [
     "Reservation",
     "Resource",
     "Rollout",
+    "Rule",
+    "Score",
     "Select",
     "Service",
     "Site",
@@ -119,6 +128,7 @@ __all__ = [
     "Stray",
     "Task",
     "TaskState",
+    "TlsFiles",
     "Trigger",
     "Unknown",
     "Unplaced",

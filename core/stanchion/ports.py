@@ -14,8 +14,9 @@ from stanchion.values.survey import Survey
 Change = tuple[str, bytes | None]
 """A key, which is any text, with its new value; None deletes it."""
 
+KEY_BYTES_MAX = 10_000
 VALUE_BYTES_MAX = 900_000
-"""The largest value that every store takes."""
+"""The largest key and value that every store takes. Together they fit a ZooKeeper request."""
 
 
 class StoreError(Exception):
@@ -42,6 +43,8 @@ class Term(Protocol):
 
 
 class Store(Protocol):
+    """`campaign` and `leader` raise `StoreError` when the store cannot be asked."""
+
     def campaign(self, address: str, timeout_s: float) -> Term | None:
         """Try for this long to become the leader, which others will know by `address`."""
 

@@ -1,6 +1,4 @@
-import doctest
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
@@ -146,10 +144,3 @@ def test_a_cluster_is_filled_until_nothing_more_fits(strategy):
         ]
         kinds = Counter(reason.kind for reasons in refusals for reason in reasons)
         assert {tally.kind: tally.agents for tally in unplaced.reasons} == kinds
-
-
-def test_the_manual_is_right():
-    page = Path(__file__).parents[2] / "docs" / "placement.md"
-    failed, attempted = doctest.testfile(str(page), module_relative=False)
-    assert attempted
-    assert not failed

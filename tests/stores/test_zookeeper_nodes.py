@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from kazoo.exceptions import NoAuthError
 from kazoo.security import OPEN_ACL_UNSAFE, make_digest_acl
 
-from stanchion.ports import VALUE_BYTES_MAX, StoreError
-from stanchion_adapters.stores.term import KEY_BYTES_MAX
+from stanchion.ports import KEY_BYTES_MAX, VALUE_BYTES_MAX, StoreError
 from stanchion_adapters.stores.zookeeper.layout import Layout
 from tests.support.stores import win
 

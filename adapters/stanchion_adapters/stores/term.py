@@ -4,10 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from stanchion.ports import VALUE_BYTES_MAX, Change, StoreError
-
-KEY_BYTES_MAX = 10_000
-"""Escaped, the longest key still fits in a ZooKeeper request with any value."""
+from stanchion.ports import KEY_BYTES_MAX, VALUE_BYTES_MAX, Change, StoreError
 
 Failures = tuple[type[Exception], ...]
 
