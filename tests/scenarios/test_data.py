@@ -82,6 +82,24 @@ def test_a_volume_is_not_reused_while_a_removed_frameworks_task_is_dying():
     assert shop.status("db").settled
 
 
+def test_a_replacement_waits_for_a_removed_frameworks_task_on_the_volume_it_gave_up():
+    shop = Scenario(database())
+    old, volumes = shop.ref("db"), tuple(shop.volumes())
+    shop.crash()
+    shop.stuck = lambda task: task.life is Life.DYING
+    shop.mesos(master.time_out_framework, shop.framework_id)
+    shop.start(settle=False)
+    shop.wait(0)
+
+    shop.order(Replace("db", 0, volumes))
+    shop.wait(10)
+    assert shop.alive() == [old.id]
+
+    shop.mesos(master.end_task, old)
+    shop.wait(10)
+    assert shop.status("db").settled
+
+
 def test_an_empty_store_refuses_to_start_beside_our_tasks():
     shop = Scenario(database())
     tasks, calls = shop.alive(), len(shop.calls)

@@ -9,6 +9,7 @@ from stanchion.scheduler.recovery import recover
 from stanchion.values.calls import Kill, Subscribe, Teardown
 from stanchion.values.reports import Rejected
 from stanchion_contracts import master
+from stanchion_contracts.master import Life
 from tests.support.scenario import FRAMEWORK, Scenario, changed, database, web
 
 
@@ -81,6 +82,41 @@ def test_recovering_a_lost_store_restarts_nothing():
     shop.order(Scale("db", 3))
     shop.wait(30)
     assert shop.task("db", 2).volumes == spare
+
+
+def test_a_recovered_task_is_not_ready_until_it_passes_its_checks():
+    shop = Scenario(web(1), database(), started=False)
+    shop.stuck = lambda task: task.life is Life.RUNNING
+    shop.start()
+    shop.store.clear()
+
+    recovered(shop).unwrap()
+    shop.start()
+    assert "starting" in shop.explain("web")
+    assert "starting" in shop.explain("db")
+
+    shop.stuck = lambda task: False
+    shop.wait(1)
+    assert shop.status("web").settled
+    assert shop.status("db").settled
+
+
+def test_a_recovered_volume_waits_out_the_kill_grace_of_its_definition():
+    shop = Scenario(changed(database(), kill_grace_s=100))
+    old = shop.ref("db")
+    shop.crash()
+    shop.stuck = lambda task: task.life is Life.DYING
+    shop.mesos(master.time_out_framework, shop.framework_id)
+    shop.store.clear()
+
+    recovered(shop).unwrap()
+    shop.start()
+    shop.wait(100)
+    assert shop.alive() == [old.id]
+
+    shop.mesos(master.end_task, old)
+    shop.wait(10)
+    assert shop.status("db").settled
 
 
 def test_recovery_refuses_a_role_that_would_never_be_offered_the_volumes():

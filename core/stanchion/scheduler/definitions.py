@@ -3,13 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
+from stanchion.reconciliation.tasks import new_task
 from stanchion.scaling.replicas import bounded_replicas
 from stanchion.scheduler import ledger, statuses
 from stanchion.scheduler.alarms import Purpose
 from stanchion.scheduler.effects import Cause, Refusal
-from stanchion.scheduler.records import Revision, ServiceRecord
+from stanchion.scheduler.records import Instance, Revision, ServiceRecord
 from stanchion.scheduler.roster import first, members
 from stanchion.scheduler.state import Files, State
+from stanchion.scheduler.subscription import DEATH_MARGIN_S
 from stanchion.scheduler.turn import Turn, discard
 from stanchion.values.services import Service, digest, version_of
 from stanchion.values.validation import SERVICES_MAX, problems
@@ -75,7 +79,22 @@ def _define(turn: Turn, service: Service, at: float, filed: str | None) -> None:
     former = old and _former(state, old, current)
     if not old or (old.current, old.count, old.removed) != (current, count, False):
         turn.note("apply", service.name, f"version {current.version}, {count} wanted")
+    for index in () if old else members(state.roster(service.name).known):
+        _complete(turn, state.instances[service.name, index], current)
     store_service(turn, ServiceRecord(current, count, at, former, filed or (old and old.filed)))
+
+
+def _complete(turn: Turn, instance: Instance, revision: Revision) -> None:
+    """Give a recovered instance what only its definition knows: its checks and its kill grace."""
+    task, process = instance.task, revision.definition.process
+    if task and task.version == revision.version:
+        fresh = new_task(task.id, task.site, task.version, process, task.ports, task.since)
+        instance = replace(instance, task=replace(fresh, phase=task.phase, fate=task.fate))
+        ledger.mark_unanswered(turn, task.id)
+    if instance.fence_s:
+        fence_s = max(instance.fence_s, process.kill_grace_s + DEATH_MARGIN_S)
+        instance = replace(instance, fence_s=fence_s)
+    ledger.save(turn, instance)
 
 
 def _former(state: State, old: ServiceRecord, current: Revision) -> Revision | None:

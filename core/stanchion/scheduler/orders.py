@@ -45,6 +45,9 @@ def give_up(turn: Turn, instance: Instance, *, destroy: bool) -> None:
         volumes = tuple(volume.id for volume in claim.volumes) if destroy else ()
         place_order(turn, Order(claim.id, claim.site, volumes))
     parted = lifecycle.sentence_all(instance, Fate.ABANDON)
+    if instance.fence_s:
+        # Its volumes will not be waited for, but a removed framework's task may still be dying.
+        parted = replace(parted, fenced_until=turn.now + instance.fence_s)
     ledger.save(
         turn, replace(parted, claim=None, ready_version="", failures=0, retry_at=0.0, fence_s=0.0)
     )
