@@ -98,7 +98,7 @@ def test_the_old_reservation_format():
         (Reservation("db", dynamic=True),),
         (Reservation("db", dynamic=True, labels=()),),
     ]
-    assert old.role == "db"
+    assert old.role == "*", "so that it pools with the agent's offers that hold no reservation"
 
 
 def test_recorded_disks_keep_their_source():

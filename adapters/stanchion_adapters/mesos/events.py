@@ -17,7 +17,6 @@ from stanchion.values.reports import (
     Subscribed,
     TaskState,
 )
-from stanchion.values.resources import Resources
 from stanchion_adapters.mesos import wire
 from stanchion_adapters.mesos.errors import CodecError
 from stanchion_adapters.mesos.resources import decode_ranges, decode_resources
@@ -149,19 +148,13 @@ def window(unavailability: wire.Unavailability) -> Window:
 
 def _offer(offer: wire.Offer, master_region: str | None) -> Offer:
     agent = offer.agent_id.value
-    resources = decode_resources(offer.resources)
     return Offer(
         offer.id.value,
         site(agent, offer.hostname, offer.attributes, offer.domain, offer.resources, master_region),
-        resources,
-        (offer.allocation_info and offer.allocation_info.role) or _implied_role(resources),
+        decode_resources(offer.resources),
+        (offer.allocation_info and offer.allocation_info.role) or "*",
         window(offer.unavailability) if offer.unavailability else None,
     )
-
-
-def _implied_role(resources: Resources) -> str:
-    """Without MULTI_ROLE an offer names no role, but its reservations are for that role."""
-    return max((each.role for each in resources if each.reservations), key=len, default="*")
 
 
 def _inverse_offers(event: wire.InverseOffers) -> InverseOffers:

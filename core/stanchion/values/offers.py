@@ -52,6 +52,7 @@ class Offer(Value):
     site: Site
     resources: Resources
     role: str = "*"
+    """Mesos names it only to a MULTI_ROLE framework. Any other has just the one."""
     maintenance: Window | None = None
 
 
