@@ -82,7 +82,7 @@ def test_a_stateful_service(everything):
 
 
 def test_a_single_copy_neither_surges_nor_replaces_an_unreachable_task(everything):
-    assert everything[2].rollout == Rollout(min_healthy=0, max_surge=0)
+    assert everything[2].rollout == Rollout(min_healthy=0.5, max_surge=0)
     assert everything[2].replace_unreachable_after_s is None
 
 

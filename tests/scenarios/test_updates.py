@@ -8,7 +8,7 @@ from stanchion.scheduler.events import Apply, Restart
 from stanchion.values.calls import Kill
 from stanchion_contracts import master
 from stanchion_contracts.master import Life
-from tests.support.scenario import Scenario, database, never_passes, staging, web
+from tests.support.scenario import Scenario, changed, database, never_passes, staging, web
 
 
 def serving(shop):
@@ -73,6 +73,32 @@ def test_a_bad_version_stalls_at_the_floor_and_the_old_definition_rolls_back():
     shop.wait(5)
     assert shop.commands("web") == ["v1"] * 4
     assert shop.status("web").settled
+
+
+@pytest.mark.parametrize(
+    ("define", "survivors"),
+    [(web, 4), (lambda *given: web(*given, rollout=Rollout(0.5, 0)), 2), (database, 3)],
+)
+def test_a_version_with_no_check_that_fails_at_once_stalls_too(define, survivors):
+    def unchecked(command):
+        return changed(define(4, command), health=None, readiness=None)
+
+    shop = Scenario(unchecked("v1"))
+    shop.order(Apply((unchecked("typo"),)))
+    for _ in range(60):
+        for ref, task in shop.cluster.alive():
+            if task.info.process.shell == "typo":
+                shop.mesos(master.end_task, ref)
+        shop.wait(2)
+    name = shop.services[0].name
+    assert shop.commands(name).count("v1") == survivors
+
+    shop.order(Apply((unchecked("v2"),)))
+    assert "on-trial" in {task.state for task in shop.status(name).tasks}
+    shop.start()
+    shop.wait(30)
+    assert shop.commands(name) == ["v2"] * 4
+    assert shop.status(name).settled
 
 
 def test_changing_only_the_count_or_a_policy_restarts_nothing():

@@ -94,6 +94,11 @@ class Task(Value):
         return self.fate is Fate.KILL or self.fate is Fate.ABANDON
 
     @property
+    def on_trial(self) -> bool:
+        """No check will say that it is ready. It shows that by staying up."""
+        return not (self.ready or self.ready_on)
+
+    @property
     def serving(self) -> bool:
         return self.phase is Phase.RUNNING and self.healthy and self.ready and not self.doomed
 

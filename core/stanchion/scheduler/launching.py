@@ -188,6 +188,8 @@ def _start(
         instance.key, revision.version, turn.mint(), instance.claim and instance.claim.id
     )
     task = new_task(name, site, revision.version, revision.definition.process, ports, turn.now)
+    if lifecycle.needs_trial(instance, revision, turn.state.roster(instance.service)):
+        task = replace(task, ready=False)
     predecessor = old if old and old.phase is not Phase.WRITTEN_OFF else None
     answer.starts.append(_Start(instance.key, revision, name, resources, ports))
     turn.note("launch", instance.label, f"launching {name} on {site.hostname}")

@@ -69,6 +69,8 @@ def _note_review(turn: Turn, proposed: Instance, reviewed: Instance) -> None:
             turn.note("write-off", reviewed.label, text, warning=True)
         elif after.doomed and not task.doomed:
             _note_kill(turn, reviewed, task, _why_killed(turn, proposed, reviewed, task))
+        elif after.serving and not task.serving:
+            turn.note("ready", reviewed.label, f"ready, having stayed up on {task.site.hostname}")
 
 
 def _why_killed(turn: Turn, proposed: Instance, reviewed: Instance, task: Task) -> str:

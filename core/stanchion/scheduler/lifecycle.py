@@ -51,6 +51,8 @@ def _deadline(task: Task, instance: Instance, record: ServiceRecord, state: Stat
     match task.phase:
         case Phase.STAGING | Phase.STARTING if not task.doomed:
             return task.since + service.staging_timeout_s
+        case Phase.RUNNING if task.on_trial:
+            return task.since + service.rollout.min_uptime_s
         case Phase.RUNNING if instance.failures and task.serving and not _is_stale(task, record):
             return task.since + service.backoff.stable_after_s
         case Phase.UNREACHABLE if task.fate is Fate.ABANDON:
@@ -62,6 +64,8 @@ def _deadline(task: Task, instance: Instance, record: ServiceRecord, state: Stat
 
 
 def _overdue(task: Task, instance: Instance, record: ServiceRecord, now: float) -> Instance:
+    if task.phase is Phase.RUNNING and task.on_trial:
+        return with_task(instance, task.id, replace(task, ready=True))
     if task.phase is Phase.RUNNING:
         return replace(instance, failures=0, last_failure="", retry_at=0.0)
     if task.phase is Phase.UNREACHABLE:
@@ -122,6 +126,13 @@ def on_version(instance: Instance, version: str) -> Instance:
     if instance.version == version:
         return instance
     return replace(instance, version=version, failures=0, last_failure="", retry_at=0.0)
+
+
+def needs_trial(instance: Instance, revision: Revision, roster: Roster) -> bool:
+    """Mesos says RUNNING even of a command that fails at once, so an update cannot go by that."""
+    process = revision.definition.process
+    updating = bool(roster.stale) or instance.ready_version not in ("", revision.version)
+    return updating and not (process.health or process.readiness)
 
 
 def revision_for(instance: Instance, record: ServiceRecord) -> Revision:

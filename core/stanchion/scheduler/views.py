@@ -119,6 +119,8 @@ def task_word(state: State, task: Task) -> str:
         return task.phase
     if not state.answered(task.id):
         return "unconfirmed"
+    if task.on_trial:
+        return "on-trial"
     if not task.serving:
         return "not-ready" if task.healthy else "not-healthy"
     return "retiring" if task.fate is Fate.RETIRE else "ready"

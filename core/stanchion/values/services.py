@@ -13,7 +13,7 @@ from stanchion.values.process import Process
 class Rollout(Value):
     """How far an update may stray from the wanted count, as shares of it.
 
-    A service with volumes ignores both: it is updated one instance at a time.
+    A service with volumes ignores the shares: it is updated one instance at a time.
     """
 
     min_healthy: float = 1.0
@@ -21,6 +21,8 @@ class Rollout(Value):
     """Above zero it allows at least one extra task. At zero, at least one may be down."""
     ordered_start: bool = True
     """With volumes: an instance first starts once those before it have been ready."""
+    min_uptime_s: float = 5.0
+    """A new task with no check is ready once it has run for this long."""
 
 
 class Backoff(Value):

@@ -104,6 +104,7 @@ def _timing(service: Service) -> Found:
     yield from _between("rollout.max_surge", rollout.max_surge, 0, 1)
     if rollout.min_healthy == 1 and rollout.max_surge == 0 and not service.stateful:
         yield "rollout", "no update could start: lower the healthy floor, or allow a surge"
+    yield from _seconds("rollout.min_uptime_s", rollout.min_uptime_s)
     yield from _seconds("backoff.initial_s", backoff.initial_s)
     yield from _between("backoff.factor", backoff.factor, 1, 1000)
     yield from _seconds("backoff.max_s", backoff.max_s)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from math import inf
-from typing import Any
 
 from msgspec.structs import asdict, replace
 
@@ -38,7 +37,7 @@ _SPELLING = Spelling(
         "ready_statuses": "statuses",
         **{f"{key}_s": key for key in ("delay", "interval", "timeout", "grace", "kill_grace")},
         **{f"{key}_s": key for key in ("initial", "max", "stable_after", "staging_timeout")},
-        "replace_unreachable_after_s": "replace_unreachable_after",
+        **{f"{key}_s": key for key in ("min_uptime", "replace_unreachable_after")},
     },
 )
 
@@ -83,17 +82,20 @@ def _service(name: str, table: shapes.ServiceTable, place: Place) -> Service:
 
 
 def _rollout(table: shapes.ServiceTable) -> Rollout:
-    given: dict[str, Any] = {k: v for k, v in asdict(table.update).items() if v is not None}
-    if table.single_copy:
-        given |= {"min_healthy": 0.0, "max_surge": 0.0}
-    return Rollout(**given)
+    update, usual = table.update, Rollout(0.5, 0.0) if table.single_copy else Rollout()
+    return Rollout(
+        usual.min_healthy if update.min_healthy is None else update.min_healthy,
+        usual.max_surge if update.max_surge is None else update.max_surge,
+        update.ordered_start,
+        update.min_uptime,
+    )
 
 
 def _refuse_overruled(table: shapes.ServiceTable, place: Place) -> None:
     """A setting that would have no effect is a mistake worth hearing of."""
     if table.volumes or table.single_copy:
         reason = "volumes" if table.volumes else "single_copy"
-        for key in ("min_healthy", "max_surge"):
+        for key in ("min_healthy", "max_surge") if table.volumes else ("max_surge",):
             if getattr(table.update, key) is not None:
                 place.at("update", key).refuse(f"has no effect on a service with {reason}")
         if table.replace_unreachable_after not in (None, inf):

@@ -97,7 +97,8 @@ class UpdateTable(Table, frozen=True):
 
     min_healthy: float | None = None
     max_surge: float | None = None
-    ordered_start: bool | None = None
+    ordered_start: bool = _SERVICE.rollout.ordered_start
+    min_uptime: Seconds = _SERVICE.rollout.min_uptime_s
 
 
 class BackoffTable(Table, frozen=True):
