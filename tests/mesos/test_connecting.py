@@ -83,6 +83,17 @@ def test_redirects(new_stub, connect, form):
     assert "REVIVE" not in follower.calls
 
 
+def test_a_leader_is_looked_for_afresh_each_time(new_stub, connect):
+    follower, leader = new_stub(), new_stub()
+    follower.refusal = 307, b"", leader.address
+    client = connect(follower.url)
+    assert works(client)
+    leader.close()
+    follower.refusal = None
+    assert works(client)
+    assert "REVIVE" in follower.calls
+
+
 @pytest.mark.parametrize(("location", "words"), [(None, "each other"), ("//a b", "malformed")])
 def test_redirects_that_lead_nowhere(stub, connect, location, words):
     stub.refusal = 307, b"", location or stub.address

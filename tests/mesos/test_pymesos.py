@@ -133,6 +133,15 @@ def test_a_name_that_does_not_resolve_is_a_disconnection(stub, connect, monkeypa
     assert "not known" in connect(stub.url).subscribe().cause
 
 
+@pymesos_only
+def test_a_master_that_takes_no_connection_is_given_up(connect, cleanup, monkeypatch):
+    full = cleanup(socket.create_server(("127.0.0.1", 0), backlog=0))
+    cleanup(socket.create_connection(full.getsockname()))
+    client = connect(f"http://127.0.0.1:{full.getsockname()[1]}")
+    monkeypatch.setattr("stanchion_adapters.mesos.pymesos_driver.CONNECT_TIMEOUT_S", 0.1)
+    assert "cannot connect: timed out" in client.subscribe().cause
+
+
 def test_descriptors_above_1023(stub, connect, request):
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, 2048), hard))

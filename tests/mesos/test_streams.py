@@ -209,3 +209,36 @@ def test_closing_frees_a_call_that_hangs(stub, connect):
         assert arrived.wait(60)
         client.subscription.close()
         assert isinstance(sending.result(timeout=60), Failure)
+
+
+def test_a_call_that_hangs_is_given_up_in_time(stub, connect, monkeypatch):
+    monkeypatch.setattr(sender, "ANSWER_TIMEOUT_S", 0.05)
+    stub.on_call = lambda e: e.hold()
+    client = connect(stub.url)
+    client.subscribe()
+    assert "timed out" in client.subscription.send(Revive()).failure()
+
+
+def test_a_refusal_does_not_quote_the_call(stub, connect):
+    stub.on_call = lambda e: e.answer(400, b"no")
+    client = connect(stub.url)
+    client.subscribe()
+    refused = client.subscription.send(Reconcile((("secret", None),)))
+    assert refused == Failure(f"{stub.url}: HTTP 400: no")
+
+
+def test_the_status_of_an_operation_is_passed_over(stub, connect):
+    status = {"operation_id": {"value": "o"}, "state": "OPERATION_FINISHED"}
+    status |= {"agent_id": {"value": "a"}, "uuid": {"value": "AAAA"}}
+    event = {"type": "UPDATE_OPERATION_STATUS", "update_operation_status": {"status": status}}
+    stub.on_subscribe = lambda e: e.stream(subscribed(), record(event), rescind("next")).hold()
+    client = connect(stub.url)
+    assert [client.subscribe(), client.next()] == [SUBSCRIBED, Rescinded("next")]
+    assert stub.calls == ["SUBSCRIBE"]
+
+
+def test_a_slow_scheduler_does_not_hold_up_the_stream(stub, connect):
+    written, more_than_sockets_hold = threading.Event(), [rescind("x" * 2**20)] * 16
+    stub.on_subscribe = lambda e: (e.stream(subscribed(), *more_than_sockets_hold), written.set())
+    connect(stub.url).start(deliver=lambda report: written.wait())
+    assert written.wait(60)
