@@ -11,7 +11,7 @@ from stanchion.scheduler import fairness, ledger, lifecycle, orders
 from stanchion.scheduler.records import Instance, Revision
 from stanchion.scheduler.roster import has, members
 from stanchion.scheduler.state import Flow, Sighting, State
-from stanchion.scheduler.tasking import task_info
+from stanchion.scheduler.tasking import SEEDS, Seeds, task_info
 from stanchion.scheduler.turn import Turn
 from stanchion.values.base import Value
 from stanchion.values.calls import Accept, Decline, Launch, Operation
@@ -24,9 +24,6 @@ from stanchion.volumes.release import ours_by_claim
 
 REFUSE_S = 30.0
 """Mesos offers an agent again as soon as more is free there, and new work sends a REVIVE."""
-
-SEEDS = 32
-"""A task is told the addresses of the instances with an index below this."""
 
 
 class _Start(Value):
@@ -200,7 +197,7 @@ def _start(
 
 def _send(turn: Turn, answers: list[_Answer]) -> None:
     launching = {start.key[0] for answer in answers for start in answer.starts}
-    addresses = {service: _addresses(turn.state, service) for service in launching}
+    seeds = {service: _seeds(turn.state, service) for service in launching}
     agents, declined = turn.state.agents.mutate(), list[str]()
     for answer in answers:
         site = answer.pool.site
@@ -213,7 +210,7 @@ def _send(turn: Turn, answers: list[_Answer]) -> None:
                 site,
                 s.resources,
                 s.ports,
-                addresses[s.key[0]],
+                seeds[s.key[0]],
             )
             for s in answer.starts
         )
@@ -231,11 +228,11 @@ def _send(turn: Turn, answers: list[_Answer]) -> None:
         fairness.after_offers(turn, [answer.pool.site.agent for answer in answers if answer.starts])
 
 
-def _addresses(state: State, service: str) -> dict[int, str]:
-    addresses = {}
+def _seeds(state: State, service: str) -> Seeds:
+    seeds = []
     for index in range(min(SEEDS, state.services[service].count)):
         instance = state.instances.get((service, index))
         if home := instance and (instance.task or instance.claim):
             host = home.site.hostname
-            addresses[index] = f"{host}:{home.ports[0]}" if home.ports else host
-    return addresses
+            seeds.append((index, f"{host}:{home.ports[0]}" if home.ports else host))
+    return tuple(seeds)

@@ -187,8 +187,9 @@ def _wait(turn: Turn, service: str, moves: Moves) -> None:
             turn.update(waiting=turn.state.waiting.delete(service))
         return
     old = waiting.moves if waiting else Moves()
-    if moves.placements > old.placements or moves.rehome & ~old.rehome or moves.seek & ~old.seek:
+    growth = moves.placements - old.placements
+    if growth > 0 or moves.rehome & ~old.rehome or moves.seek & ~old.seek:
         turn.want_fresh_offers()
-    if waiting is None or moves.placements < old.placements:
+    if waiting is None or growth < 0:
         waiting = Waiting(moves, turn.now)
     turn.update(waiting=turn.state.waiting.set(service, replace(waiting, moves=moves)))

@@ -41,7 +41,7 @@ def bounds(rollout: Rollout, count: int) -> tuple[int, int]:
 
 def next_moves(record: ServiceRecord, roster: Roster) -> Moves:
     wanted = first(record.count)
-    vacant = wanted & ~(roster.occupied | roster.held)
+    vacant = wanted ^ wanted & (roster.occupied | roster.held)  # Quicker than `& ~` on long sets.
     if record.definition.stateful:
         return _one_at_a_time(record, roster, wanted, vacant)
     return _within_bounds(record, roster, wanted, vacant)

@@ -5,6 +5,7 @@ rollout rules speak of a whole service in a few operations, however many instanc
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import islice
 
 from msgspec.structs import astuple
@@ -47,6 +48,7 @@ class Roster(Value):
         return Roster(*[s if (not s & bit) is (not member) else s ^ bit for s, member in sets])
 
 
+@lru_cache(maxsize=64)
 def first(count: int) -> Indexes:
     return (1 << count) - 1
 

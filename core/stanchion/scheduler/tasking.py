@@ -1,7 +1,7 @@
 """From a placement to what Mesos launches."""
 
 import re
-from collections.abc import Mapping
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -16,6 +16,12 @@ from stanchion.values.services import Service, version_of
 from stanchion.volumes.claims import Claim
 from stanchion.volumes.matching import reserve_and_create
 
+SEEDS = 32
+"""A task is told the addresses of the instances with an index below this."""
+
+Seeds = tuple[tuple[int, str], ...]
+"""Indexes, with their instances' addresses."""
+
 
 def task_info(
     service: Service,
@@ -24,24 +30,22 @@ def task_info(
     site: Site,
     resources: Resources,
     port_numbers: tuple[int, ...],
-    peers: Mapping[int, str] | None = None,
+    seeds: Seeds = (),
 ) -> TaskInfo:
-    """`peers` gives the addresses of the service's instances, by index."""
     ports = tuple(map(_given, service.needs.ports, port_numbers))
-    others = {i: address for i, address in (peers or {}).items() if i != index}
     env = {
         "HOST": site.hostname,
         "MESOS_TASK_ID": task_id,
         "STANCHION_SERVICE": service.name,
         "STANCHION_INDEX": str(index),
-        "STANCHION_PEERS": ",".join(others.values()),
     }
-    if service.stateful:
-        env |= {f"STANCHION_PEER_{i}": address for i, address in others.items()}
     process = service.process
+    env.update(_peer_variables(seeds, min(index, SEEDS), service.stateful))
+    env.update(_port_variables(ports))
+    env.update(process.env)
     process = replace(
         process,
-        env=tuple((env | _port_variables(ports) | dict(process.env)).items()),
+        env=tuple(env.items()),
         health=_aimed(process.health, ports),
         readiness=_aimed(process.readiness, ports),
     )
@@ -72,6 +76,14 @@ def launch_operations(
 def _given(port: Port, number: int) -> Port:
     inside = number if port.container_port == 0 else port.container_port
     return replace(port, number=number, container_port=inside)
+
+
+# All the tasks beyond the seeds share one copy.
+@lru_cache(maxsize=64)
+def _peer_variables(seeds: Seeds, own_index: int, stateful: bool) -> tuple[tuple[str, str], ...]:
+    others = [seed for seed in seeds if seed[0] != own_index]
+    by_index = [(f"STANCHION_PEER_{i}", address) for i, address in others] if stateful else []
+    return ("STANCHION_PEERS", ",".join([address for _, address in others])), *by_index
 
 
 def _port_variables(ports: tuple[Port, ...]) -> dict[str, str]:
