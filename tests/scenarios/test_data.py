@@ -222,6 +222,22 @@ def test_a_dead_agent_does_not_hold_up_a_replacement():
     assert not shop.state.orders
 
 
+def test_an_order_for_a_dead_agent_is_kept_and_needs_no_offers():
+    shop = Scenario(database())
+    home, (volume,) = shop.ref("db").agent, shop.volumes()
+    shop.mesos(master.partition_agent, home)
+
+    shop.order(Replace("db", 0, (volume,)))
+    shop.wait(DAY)
+    assert shop.state.orders
+    assert shop.cluster.frameworks[shop.framework_id].suppressed
+
+    shop.mesos(master.restart_agent, home, "reborn")
+    shop.wait(605)
+    assert volume not in shop.volumes()
+    assert not shop.state.orders
+
+
 def test_a_replacement_must_name_the_volumes_that_it_destroys():
     shop = Scenario(database())
     assert shop.volumes()[0] in shop.order(Replace("db", 0)).message

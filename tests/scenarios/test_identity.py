@@ -119,6 +119,23 @@ def test_a_recovered_volume_waits_out_the_kill_grace_of_its_definition():
     assert shop.status("db").settled
 
 
+def test_a_recovered_task_of_an_unknown_version_is_given_its_services_kill_grace():
+    slow = changed(database(), kill_grace_s=100)
+    shop = Scenario(slow)
+    old = shop.ref("db")
+    shop.store.clear()
+    recovered(shop).unwrap()
+    shop.stuck = lambda task: task.life is Life.DYING
+    shop.start(changed(slow, shell="v2"))
+    shop.crash()
+    shop.mesos(master.time_out_framework, shop.framework_id)
+
+    shop.start()
+    shop.wait(100)
+
+    assert shop.alive() == [old.id]
+
+
 def test_recovery_refuses_a_role_that_would_never_be_offered_the_volumes():
     shop = Scenario(database())
     shop.store.clear()

@@ -18,6 +18,31 @@ def test_a_stopped_instances_volume_still_counts_for_constraints():
     assert "UNIQUE" in shop.explain("db")["no-fit"].details[0]
 
 
+def test_an_adopted_task_counts_for_constraints_on_its_real_host():
+    shop = Scenario(web(1, constraints=UNIQUE), agents=1)
+    tasks = shop.alive()
+    del shop.store["instances/web/0"]
+
+    shop.start()
+    shop.order(Scale("web", 2))
+    shop.wait(60)
+
+    assert shop.alive() == tasks
+    assert b'"hostname":"host1"' in shop.store["instances/web/0"]
+
+
+def test_away_from_also_binds_the_service_that_it_names_until_it_is_lifted():
+    away = (Constraint("hostname", Operator.AWAY_FROM, "noisy"),)
+    shop = Scenario(web(1, constraints=away), agents=1)
+
+    shop.order(Apply((web(1, name="noisy"),)))
+    shop.start()
+    assert shop.alive("noisy") == []
+
+    shop.order(Apply((web(1),)))
+    assert shop.status("noisy").settled
+
+
 def test_group_by_evens_out_although_offers_come_one_by_one():
     agents = [(Site(f"a{n}", f"h{n}", zone=f"z{n}"), master.agent_resources()) for n in range(3)]
     shop = Scenario(

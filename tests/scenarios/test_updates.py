@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from stanchion import Constraint, Operator, Rollout
+from stanchion import Backoff, Constraint, Operator, Rollout
 from stanchion.scheduler.events import Apply, Restart
 from stanchion.values.calls import Kill
 from stanchion_contracts import master
@@ -72,6 +72,21 @@ def test_a_bad_version_stalls_at_the_floor_and_the_old_definition_rolls_back():
     shop.order(Apply((good,)))
     shop.wait(5)
     assert shop.commands("web") == ["v1"] * 4
+    assert shop.status("web").settled
+
+
+def test_a_rollback_keeps_the_old_task_even_if_its_successor_has_become_ready():
+    shop = Scenario(web(1, "v1"))
+    tasks = shop.alive()
+    shop.stuck = never_passes("v2")
+    shop.order(Apply((web(1, "v2"),)))
+    shop.crash()
+    shop.stuck = lambda task: False
+    shop.wait(1)
+
+    shop.start(web(1, "v1", backoff=Backoff(2)))
+
+    assert shop.alive() == tasks
     assert shop.status("web").settled
 
 

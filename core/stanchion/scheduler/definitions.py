@@ -26,7 +26,8 @@ def store_service(turn: Turn, record: ServiceRecord) -> None:
     if record == old:
         return
     turn.write(record)
-    turn.update(services=turn.state.services.set(name, record))
+    peers = turn.state.peers.unheed(old.definition) if old else turn.state.peers
+    turn.update(services=turn.state.services.set(name, record), peers=peers.heed(record.definition))
     affected = turn.state.roster(name).known
     if old and old.current == record.current:
         affected &= first(old.count) ^ first(record.count)

@@ -49,6 +49,7 @@ def on_offers(turn: Turn, offers: tuple[Offer, ...]) -> None:
     answers = [_Answer(_recognised(turn.state, pool)) for pool in pool_offers(offers)]
     ours = [ours_by_claim(answer.pool.resources, turn.state.framework.name) for answer in answers]
     for answer, claims in zip(answers, ours, strict=True):
+        _correct_sites(turn, answer.pool.site)
         for claim, resources in claims.items():
             _on_sight(turn, claim, resources, answer.pool.site)
     ledger.settle(turn)
@@ -74,6 +75,22 @@ def _recognised(state: State, pool: Pool) -> Pool:
     if site != pool.site:
         site = replace(pool.site, has_gpus=site.has_gpus or pool.site.has_gpus)
     return replace(pool, site=site)
+
+
+def _correct_sites(turn: Turn, site: Site) -> None:
+    """An adopted or recovered task may know only its agent's ID, and constraints need the rest."""
+    known = turn.state.agents.get(site.agent)
+    if known and known.pool.offer_ids and known.pool.site == site:
+        return
+    for key in sorted(turn.state.residents.get(site.agent, ())):
+        before = instance = turn.state.instances[key]
+        for task in instance.tasks:
+            if task.site.agent == site.agent:
+                instance = lifecycle.with_task(instance, task.id, replace(task, site=site))
+        if instance.claim and instance.claim.site.agent == site.agent:
+            instance = replace(instance, claim=replace(instance.claim, site=site))
+        if instance != before:
+            ledger.save(turn, instance)
 
 
 def _on_sight(turn: Turn, claim_id: str, resources: Resources, site: Site) -> None:

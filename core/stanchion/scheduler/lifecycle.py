@@ -34,6 +34,10 @@ def review(instance: Instance, record: ServiceRecord, state: State, now: float) 
     current, old = instance.task, instance.predecessor
     if current is None or not state.answered(current.id):
         return instance
+    if old and old.serving and _is_stale(current, record) and not _is_stale(old, record):
+        # The update was rolled back, so it is the successor that makes way.
+        fate = Fate.KILL if state.answered(old.id) else Fate.KEEP
+        return replace(instance, task=sentence(current, fate))
     if current.serving:
         return replace(
             instance, ready_version=current.version, predecessor=old and sentence(old, Fate.KILL)

@@ -14,7 +14,7 @@ from stanchion.scheduler.alarms import Purpose
 from stanchion.scheduler.effects import Look
 from stanchion.scheduler.records import Instance
 from stanchion.scheduler.state import Link, Orphan, State
-from stanchion.scheduler.turn import Turn, put
+from stanchion.scheduler.turn import Turn, discard, put
 from stanchion.values.calls import Operation
 from stanchion.values.names import Key, claimant
 from stanchion.values.offers import Pool, Site
@@ -132,15 +132,16 @@ def on_survey(turn: Turn, survey: Survey | str, claims: tuple[str, ...]) -> None
     present = {agent.site.agent for agent in survey.agents}
     forced = turn.state.identity and turn.state.identity.ending is Ending.UNINSTALLING_BY_FORCE
     for order in filter(None, map(turn.state.orders.get, claims)):
-        if order.site.agent in present:
-            if is_fulfilled(order, left.get(order.claim, ())):
-                _close(turn, order, "its volumes and reservations are released")
-            else:
-                survey_within(turn, SURVEY_AGAIN_S)
-        elif forced and not survey.returning_agents:
+        turn.update(dormant=discard(turn.state.dormant, order.claim))
+        if order.site.agent in present and is_fulfilled(order, left.get(order.claim, ())):
+            _close(turn, order, "its volumes and reservations are released")
+        elif order.site.agent in present or survey.returning_agents:
+            survey_within(turn, SURVEY_AGAIN_S)
+        elif forced:
             _close(turn, order, f"no longer waiting for {order.site.hostname} to release it")
         else:
-            survey_within(turn, SURVEY_AGAIN_S if survey.returning_agents else SURVEY_ABSENT_S)
+            turn.update(dormant=turn.state.dormant.set(order.claim, None))
+            survey_within(turn, SURVEY_ABSENT_S)
 
 
 def _close(turn: Turn, order: Order, text: str) -> None:

@@ -28,6 +28,7 @@ def load(state: State, records: Iterable[Record]) -> State:
                 ledger.move_in(turn, Instance(*record.key), record)
             case ServiceRecord():
                 turn.update(services=turn.state.services.set(record.definition.name, record))
+                turn.update(peers=turn.state.peers.heed(record.definition))
             case Order():
                 turn.update(orders=turn.state.orders.set(record.claim, record))
             case Identity():

@@ -125,6 +125,8 @@ class State(Value):
     # What has been seen.
     agents: Map[str, Sighting] = Map()
     orphans: Map[Key, Map[str, Orphan]] = Map()
+    dormant: Map[str, None] = Map()
+    """The orders whose agents were absent from the last survey. They need no offers."""
     unowned: Map[str, Status] = Map()
     """Live tasks of services that have no record."""
     verdicts: Map[str, Verdict] = Map()

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from stanchion.reconciliation.pursuit import Pursuit, Stray, judge_stray
 from stanchion.reconciliation.tasks import OUT_OF_REACH, Phase, Task, new_task, observe
-from stanchion.scheduler import ledger, lifecycle
+from stanchion.scheduler import ledger, lifecycle, orders
 from stanchion.scheduler.records import Instance
 from stanchion.scheduler.turn import Turn, put
 from stanchion.values.calls import Acknowledge
@@ -83,6 +83,8 @@ def on_stray(turn: Turn, status: Status) -> None:
     ledger.pursue(
         turn, status.task_id, status.agent, Pursuit.KILL if verdict is Stray.KILL else None
     )
+    if name and name.claim and name.claim in state.orders:
+        orders.survey_within(turn, orders.SURVEY_SOON_S)  # Its agent may have come back.
     if verdict is Stray.ADOPT and name:
         _adopt(turn, instance, name, status)
 

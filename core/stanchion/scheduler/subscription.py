@@ -125,7 +125,9 @@ def _start_again(turn: Turn) -> None:
         if not instance.tasks:
             continue
         # Mesos has freed the resources of tasks that may still be dying.
-        wait_s = max(task.kill_grace_s for task in instance.tasks) + DEATH_MARGIN_S
+        # The grace on record is only a guess for a task that was adopted or recovered.
+        defined_s = record.definition.process.kill_grace_s if record else 0.0
+        wait_s = max(defined_s, *(task.kill_grace_s for task in instance.tasks)) + DEATH_MARGIN_S
         instance = replace(instance, task=None, predecessor=None)
         if instance.claim:
             instance = replace(
@@ -165,11 +167,12 @@ def steer(turn: Turn) -> None:
     state = turn.state
     if state.link is not Link.SUBSCRIBED:
         return
+    releasing = len(state.orders) > len(state.dormant)
     if _nothing_left_to_uninstall(state):
         # The stop mark waits until Mesos confirms the removal, so a lost TEARDOWN is sent again.
         turn.update(link=Link.TEARING_DOWN)
         turn.calls.append(Teardown())
-    elif not (state.waiting or state.orders or (Purpose.SWEEP,) in state.alarms):
+    elif not (state.waiting or releasing or (Purpose.SWEEP,) in state.alarms):
         if state.flow is not Flow.SUPPRESSED:
             turn.update(flow=Flow.SUPPRESSED)
             turn.calls.append(Suppress())
