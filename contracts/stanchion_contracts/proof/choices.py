@@ -105,6 +105,8 @@ def possible(world: World) -> Iterator[Move]:
     ):
         yield RECOVER
     leader = world.leader
+    if leader and leader.outbox:
+        yield from inputs(world)  # The loop steps through several events before it sends.
     if leader and not leader.stream and next(by_schedulers(world), None) is None:
         seconds = environment.pause_s(world)
         if seconds <= BRIEF_S and next(by_cluster(world), None):

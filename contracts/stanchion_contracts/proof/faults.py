@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from stanchion.scheduler.effects import Look
 from stanchion.scheduler.events import Command, DestroyVolumes, Replace, Uninstall
 from stanchion.scheduler.records import Instance
+from stanchion.values.calls import Accept, Acknowledge, Kill, Reconcile
 from stanchion.values.offers import Window
 from stanchion_contracts import master
 from stanchion_contracts.master import Life, Link
@@ -18,6 +19,9 @@ from stanchion_contracts.proof.world import World
 
 STALL_S = 400.0
 """Longer than a task may stage, or a stateless one stay out of reach."""
+
+_LOSABLE = Accept | Acknowledge | Kill | Reconcile
+"""Mesos may take these and never act on them. The master does the rest itself, at once."""
 
 
 class Fault(StrEnum):
@@ -88,6 +92,8 @@ def _deposed(world: World) -> Iterator[Move]:
 def _lost(world: World) -> Iterator[Move]:
     if (leader := world.leader) and (leader.stream or leader.outbox):
         yield move(loop.cut, False)
+    if leader and leader.outbox and isinstance(leader.outbox[0], _LOSABLE):
+        yield move(loop.lose_call)
     if leader and leader.requests and isinstance(leader.requests[0], Look):
         yield move(loop.fail_survey)
 
@@ -97,7 +103,6 @@ def _late(world: World) -> Iterator[Move]:
         return
     if leader.outbox:
         yield move(loop.cut, True)
-        yield from choices.inputs(world)
     else:
         yield choices.waiting(world)
         yield move(environment.wait, STALL_S)
@@ -173,9 +178,10 @@ def _gone(world: World) -> Iterator[Move]:
 
 
 def _failover(world: World) -> Iterator[Move]:
-    # A new master would take a removed framework's dying task for a live one, and never learn of
-    # its end. No scheduler could tell.
-    if not any(task.disowned for _, task in world.cluster.tasks()):
+    # A new master forgets a removal. It would give the framework back, without the tasks that are
+    # still dying, to a scheduler that has not heard of it and has no means to tell.
+    dying = {ref.framework for ref, task in world.cluster.tasks() if task.disowned}
+    if world.framework_id not in dying & world.history.removed:
         yield move(happen, "the master fails over", master.fail_over)
 
 

@@ -126,7 +126,7 @@ def _after_status(world: World, status: Status) -> History:
         [status.task_id],
         refused=past.refused or status.state in _REFUSED,
         checked=checked,
-        ran=past.ran or running,
+        ran_at=world.now if running and past.ran_at is None else past.ran_at,
         vouched=running and healthy,
         missing_since=since if status.state in _MISSING else None,
     )

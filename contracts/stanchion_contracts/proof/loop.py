@@ -110,6 +110,14 @@ def send(play: Play) -> None:
         play.update_leader(inbox=(_BROKEN,), outbox=(), stream=None)
 
 
+def lose_call(play: Play) -> None:
+    call = play.leader.outbox[0]
+    play.tell("the scheduler sends {}; Mesos answers with success, and loses it", call)
+    play.update_leader(outbox=play.leader.outbox[1:])
+    for offer_id in call.offer_ids if isinstance(call, Accept) else ():
+        play.take(master.rescind_offer(play.world.cluster, offer_id))
+
+
 def straggle(play: Play, position: int) -> None:
     stragglers = play.world.stragglers
     late = stragglers[position]

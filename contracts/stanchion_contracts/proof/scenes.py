@@ -28,7 +28,7 @@ _SMALL = Needs.of(cpus=1, mem=64)
 _CHECKED = Process("serve", health=Check(Probe.COMMAND, "true"))
 
 WEB = Service("web", _SMALL, Process("serve"))
-SINGLE = replace(WEB, name="lock", rollout=Rollout(0.0, 0.0), replace_unreachable_after_s=None)
+SINGLE = replace(WEB, name="lock", rollout=Rollout(0.5, 0.0), replace_unreachable_after_s=None)
 DB = Service("db", replace(_SMALL, volumes=(Volume("data", milli(100)),)), Process("serve"))
 API = Service("api", _SMALL, _CHECKED, instances=2)
 WORKER = replace(
@@ -78,7 +78,9 @@ def world(*services: Service, agents: int = 2, cpus: int = 2, extra: Resources =
 _RING = replace(DB, instances=2, constraints=APART, process=_CHECKED)
 _PAIR = replace(WEB, instances=2, constraints=APART)
 
-STATELESS = Scene("stateless", world(WEB), orders=(Scale("web", 0), Scale("web", 2)))
+STATELESS = Scene(
+    "stateless", world(WEB), orders=(Scale("web", 0), Scale("web", 2), Apply((revised(WEB),)))
+)
 SINGLE_COPY = Scene(
     "single-copy", world(SINGLE), orders=(Replace("lock", 0), Apply((revised(SINGLE),)))
 )
@@ -98,7 +100,9 @@ OPERATED = Scene(
     settled=True,
 )
 SHARED_ROLE = Scene(
-    "shared-role", world(DB, agents=1, extra=NEIGHBOURS + STATIC), orders=(Uninstall(),)
+    "shared-role",
+    world(DB, agents=1, extra=NEIGHBOURS + STATIC),
+    orders=(Uninstall(), Uninstall(force=True)),
 )
 CONSTRAINED = Scene("constrained", world(_PAIR), orders=(Scale("web", 3), Restart("web")))
 UPDATE = Scene(
@@ -119,6 +123,7 @@ AUTOSCALED = Scene(
         world(WORKER, agents=1),
         channels=Map(worker=Channel(published=1015, subscribed=False)),
     ),
+    orders=(Remove("worker"), Apply((revised(WORKER),))),
 )
 SCENES = (
     STATELESS,

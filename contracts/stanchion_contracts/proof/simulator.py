@@ -79,6 +79,8 @@ class _Simulation:
         self.fault_rate = random.uniform(0.002, 0.06) / calm
         self.order_rate = random.uniform(0.001, 0.02) / calm
         self.tear_rate = random.choice((0, 0.05))
+        self.batch_rate = random.choice((0, 0.5, 1))
+        """How readily the loop takes another event before it sends its calls."""
         self.return_rate = random.uniform(0.02, 0.5)
         self.backlog: list[Move] = []
         self.stories: list[Story] = []
@@ -89,7 +91,7 @@ class _Simulation:
             self._play(self._mishap() or self._ordinary() or self._idle(), may_crash=True)
         if self.random.random() < 0.1:
             self._settle()
-            if uninstall := order(self.world, Uninstall()):
+            if uninstall := order(self.world, Uninstall(force=self.random.random() < 0.3)):
                 self._play(uninstall, may_crash=True)
         self._play(move(Play.tell, "from here on, nothing goes wrong"))
         self._settle()
@@ -137,6 +139,8 @@ class _Simulation:
         """Looking over a large cluster takes long, so it is done rarely while others are busy."""
         random, world = self.random, self.world
         own = list(choices.by_schedulers(world))
+        if world.leader and world.leader.outbox and random.random() < self.batch_rate:
+            own = list(choices.inputs(world)) or own
         if own and random.random() < 0.8:
             return random.choice(own)
         if not (own or self.backlog) or random.random() * self.agents < 2:

@@ -1,5 +1,6 @@
 """Running searches and simulations on every core, and watching them."""
 
+import gc
 import signal
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ProcessPoolExecutor, wait
@@ -47,4 +48,5 @@ def advance(amount: int) -> None:
 def _enlist(done: "Synchronized[int]", stopping: c_bool) -> None:
     global _done, _stopping
     _done, _stopping = done, stopping
+    gc.disable()  # A search makes millions of objects and no cycles, and would pay 15% for it.
     signal.signal(signal.SIGINT, signal.SIG_IGN)

@@ -58,8 +58,8 @@ class Past(Value):
     """Mesos said that it never began."""
     checked: bool = False
     """It has a health check, and a scheduler can know that."""
-    ran: bool = False
-    """Mesos has said that it runs."""
+    ran_at: float | None = None
+    """When Mesos first said that it runs."""
     vouched: bool = False
     """Mesos's last word of it, on the present subscription, is that it passes its checks."""
     missing_since: float | None = None

@@ -63,6 +63,7 @@ INVARIANTS = (
     Invariant(10, Decided, scaling.unknown_is_not_zero),
     Invariant(10, Decided, scaling.a_backlog_keeps_a_worker),
     Invariant(UPDATES, Decided, placement.an_update_keeps_its_floor),
+    Invariant(UPDATES, Decided, placement.an_unchecked_successor_stays_up_first),
     Invariant(UPDATES, Decided, placement.an_update_keeps_under_its_ceiling),
     Invariant(CONSTRAINTS, Decided, placement.a_launch_meets_its_constraints),
 )

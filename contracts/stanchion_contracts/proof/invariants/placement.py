@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from math import ceil
 
+from stanchion.reconciliation.tasks import Task
 from stanchion.scheduler.records import Instance, ServiceRecord
 from stanchion.values.needs import Constraint, Operator
 from stanchion.values.offers import Site
@@ -17,10 +18,23 @@ def an_update_keeps_its_floor(decided: Decided) -> Iterator[str]:
     for before, after in decided.changes:
         for task in newly_doomed(before, after):
             record = world.service(after.service)
-            if not record or has_cause_to_die(world, task) or not world.past(task.id).vouched:
+            if not record or has_cause_to_die(world, task) or not _is_trusted(world, task):
                 continue
             if not _serves(world, after) and not keeps_floor(world, record, after.index):
                 yield f"{task.id} is taken down, which leaves too few of {after.service} serving"
+
+
+def an_unchecked_successor_stays_up_first(decided: Decided) -> Iterator[str]:
+    world = decided.after
+    for before, after in decided.changes:
+        record, new, old = world.service(after.service), after.task, after.predecessor
+        if not (record and new and old and old in newly_doomed(before, after)):
+            continue
+        past = world.past(new.id)
+        up_s = 0.0 if past.ran_at is None else world.now - past.ran_at
+        hasty = not past.checked and up_s < record.definition.rollout.min_uptime_s
+        if hasty and new.serving and not has_cause_to_die(world, old):
+            yield f"{old.id} makes way for {new.id}, which has no check and is {up_s:g} s old"
 
 
 def keeps_floor(world: World, record: ServiceRecord, index: int) -> bool:
@@ -64,16 +78,18 @@ def a_launch_meets_its_constraints(decided: Decided) -> Iterator[str]:
             continue
         if decided.before.instance(key).claim:
             continue
-        peers = [each for each in world.instances(key[0]) if each.key != key]
-        if broken := broken_constraint(record.definition, agent.site, sites(world, peers)):
+        others = [each for each in world.instances(key[0]) if each.key != key]
+        peers = sites(world, record.definition, others)
+        if broken := broken_constraint(record.definition, agent.site, peers):
             yield f"{task.id} on {agent.site.hostname} breaks {broken.field} {broken.operator}"
 
 
-def sites(world: World, instances: list[Instance], *, missing: bool = False) -> list[Site]:
-    """Where the instances really are. Tasks that are out of reach count only if asked for."""
+def sites(world: World, service: Service, instances: list[Instance]) -> list[Site]:
+    """Where the instances really are. A missing task counts if it is waited for without end."""
+    awaited = service.replace_unreachable_after_s is None
     held: list[Site] = []
     for each in instances:
-        tasks = (t for t in each.tasks if missing or world.past(t.id).missing_since is None)
+        tasks = (t for t in each.tasks if awaited or world.past(t.id).missing_since is None)
         held += [each.claim.site] if each.claim else [task.site for task in tasks]
     agents = world.cluster.agents
     return [agents[site.agent].site if site.agent in agents else site for site in held]
@@ -103,5 +119,9 @@ def _value(site: Site, field: str) -> str | None:
 
 
 def _serves(world: World, instance: Instance) -> bool:
+    return any(_is_trusted(world, task) and not task.doomed for task in instance.tasks)
+
+
+def _is_trusted(world: World, task: Task) -> bool:
     """By Mesos's word, since no scheduler can allow for a failure that it has yet to hear of."""
-    return any(world.past(task.id).vouched and not task.doomed for task in instance.tasks)
+    return world.past(task.id).vouched and not task.on_trial

@@ -39,11 +39,13 @@ def _problems(world: World) -> Iterator[str]:
             if task.disowned:
                 yield f"{ref.id} has yet to die"
             elif task.alive and ref.framework == framework.id:
+                if (stored := world.task(ref.id)) and stored.on_trial:
+                    yield f"{ref.id} is still on trial"
                 running.setdefault(name_of(ref.id).key, []).append(task)
     for key, tasks in running.items():
         if world.service(key[0]) and not world.wants(key):
             yield f"{tasks[0].info.id} runs, and is not wanted"
-    pending = bool(world.orders())
+    pending = any(world.is_up(order.site.agent) for order in world.orders())
     for record in world.services():
         yield from _miscounted(world, record)
         name = record.definition.name
@@ -58,7 +60,7 @@ def _problems(world: World) -> Iterator[str]:
                 yield f"{instance.label} has the live tasks {alive}; `explain` blames {told}"
     yield from _unreleased(world)
     ending = world.history.uninstalling and world.identity and world.identity.ending
-    if ending and not (pending or any(instance.task for instance in world.instances())):
+    if ending and not (world.orders() or any(instance.task for instance in world.instances())):
         yield "nothing is left to uninstall, and the framework lives on"
     if not pending and not framework.suppressed:
         yield "nothing is pending, and offers are not suppressed"
@@ -135,9 +137,15 @@ def _is_just(
             return any(_is_its_orphan(world, instance, r) for a in world.agents() for r in a.kept)
         case Hold.STARTING if alive:
             return any(map(is_bad, alive))
+        case Hold.ROLLOUT if alive and service.stateful:
+            return any(
+                not (other.task and other.task.serving)
+                for other in world.instances(service.name)
+                if other.index != instance.index and world.wants(other.key)
+            )
         case Hold.ROLLOUT if alive and not placement.keeps_floor(world, record, instance.index):
             full = placement.tasks_counted(world, service.name) >= placement.ceiling(record)
-            return service.stateful or full or others_lag or not _has_room(world, service)
+            return full or others_lag or not _has_room(world, service)
     return False
 
 
@@ -154,7 +162,7 @@ def _is_used_by_another(world: World, claim: str) -> bool:
 
 
 def _has_room(world: World, service: Service) -> bool:
-    peers = placement.sites(world, world.instances(service.name), missing=False)
+    peers = placement.sites(world, service, world.instances(service.name))
     return any(
         _fits(service, agent, None)
         and not (agent.maintenance and agent.maintenance.looms(world.now))

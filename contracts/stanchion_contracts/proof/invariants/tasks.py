@@ -53,7 +53,7 @@ def a_task_is_replaced_only_once_mesos_has_answered(decided: Decided) -> Iterato
             if not _may_be_given_up(world, before, task):
                 yield f"{task.id} is alive, and its record is dropped"
         old = after.predecessor
-        surging = old and old != before.predecessor and after.task != before.task
+        surging = after.task and not recorded(before, after.task.id)
         if old and surging and (after.claim or not is_outdated(world, old.id)):
             yield f"{after.label} is given a second task beside {old.id}"
 
@@ -103,7 +103,8 @@ def no_task_is_killed_without_cause(decided: Decided) -> Iterator[str]:
     world = decided.after
     for before, after in decided.changes:
         for task in newly_doomed(before, after):
-            if not (has_cause_to_die(world, task) or is_outdated(world, task.id)):
+            outdone = task == after.predecessor and not world.past(task.id).vouched
+            if not (outdone or has_cause_to_die(world, task) or is_outdated(world, task.id)):
                 yield f"{task.id} is wanted and up to date, and is marked to be killed"
     for task_id in _killed(decided):
         name, record = name_of(task_id), world.task(task_id)
@@ -146,7 +147,7 @@ def has_cause_to_die(world: World, task: Task) -> bool:
     if record is None or past.dismissed or not world.wants(key):
         return record is not None or past.dismissed
     overdue = world.now - past.launched_at >= record.definition.staging_timeout_s
-    return overdue and not past.ran
+    return overdue and past.ran_at is None
 
 
 def is_outdated(world: World, task_id: str) -> bool:
