@@ -12,8 +12,8 @@ from stanchion import Framework, Status, TaskState
 from stanchion.ports import StoreError
 from stanchion.scheduler.effects import Cause
 from stanchion.scheduler.events import Scale, Tick
-from stanchion.values.calls import Accept, Acknowledge, Teardown
-from stanchion.values.reports import Disconnected, Rejected, Subscribed
+from stanchion.values.calls import Accept, Acknowledge, Reconcile, Teardown
+from stanchion.values.reports import Disconnected, Rejected, Rescinded, Subscribed
 from stanchion_adapters.runtime import loop
 from stanchion_adapters.stores.memory import Memory, MemoryStore
 from tests.support.runtime import FRAMEWORK_ID, Rig, in_background, service
@@ -65,6 +65,40 @@ def test_each_term_has_entropy_of_its_own():
         rig.memory.depose()
         rig.stream(1)
         assert re.fullmatch("[a-z0-9]{10}", first) and rig.scheduler.state.entropy != first
+
+
+def test_a_loop_that_has_fallen_behind_does_not_ask_for_an_answer_that_is_in_its_queue():
+    def answer_late(call):
+        if isinstance(call, Accept):
+            for _ in range(3 * loop.BATCH_EVENTS_MAX):
+                stream.deliver(Rescinded("some-offer"))
+            (task,) = call.operations[-1].tasks
+            stream.deliver(Status(task.id, TaskState.RUNNING, task.agent, "uuid"))
+            rig.skipped_s += 30
+
+    with Rig(service()) as rig:
+        stream = rig.subscribed()
+        rig.on_send = answer_late
+        stream.offer("a1")
+        eventually(lambda: stream.sent(Acknowledge))
+    assert not any(call.tasks for call in stream.sent(Reconcile))
+
+
+def test_an_update_that_is_repeated_while_it_waits_is_acknowledged_once():
+    update, last = (Status("stray", TaskState.FINISHED, "a1", uuid) for uuid in ("same", "last"))
+
+    def repeat(call):
+        for each in (update, update, last) if isinstance(call, Accept) else ():
+            stream.deliver(each)
+
+    with Rig(service()) as rig:
+        stream = rig.subscribed()
+        rig.on_send = repeat
+        stream.offer("a1")
+        eventually(lambda: len(stream.sent(Acknowledge)) >= 2)
+        stream.deliver(update)
+        eventually(lambda: len(stream.sent(Acknowledge)) >= 3)
+    assert [call.uuid for call in stream.sent(Acknowledge)] == ["same", "last", "same"]
 
 
 def test_a_failed_call_skips_the_rest_and_ends_its_subscription():

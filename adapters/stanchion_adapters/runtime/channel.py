@@ -7,7 +7,7 @@ from returns.pipeline import is_successful
 
 from stanchion.ports import Mesos, Subscription
 from stanchion.values.calls import Call, Subscribe
-from stanchion.values.reports import Disconnected, Rejected, Report
+from stanchion.values.reports import Disconnected, Rejected, Report, Status
 from stanchion_adapters.runtime.clock import Clock
 
 PAUSE_S = 5.0
@@ -29,6 +29,7 @@ class Channel:
         self._subscription: Subscription | None = None
         self._awake_at = self._vouched_at = clock()
         self._ended_at = float("inf")
+        self._queued: set[Status] = set()
         self.closed = False
 
     @property
@@ -57,8 +58,20 @@ class Channel:
         if self._subscription:
             self._subscription.close()
 
+    def take(self, report: Report) -> None:
+        """The report has left the queue."""
+        if isinstance(report, Status):
+            self._queued.discard(report)
+        elif isinstance(report, Disconnected | Rejected):
+            self.close()
+
     def _deliver(self, report: Report) -> None:
-        if isinstance(report, Disconnected):
+        if isinstance(report, Status) and report.uuid:
+            # Agents repeat what is not yet acknowledged, which would bury a loop that is behind.
+            if report in self._queued:
+                return
+            self._queued.add(report)
+        elif isinstance(report, Disconnected):
             self._ended_at = self._clock() - report.silent_s
         elif isinstance(report, Rejected):
             self._ended_at = self._clock()

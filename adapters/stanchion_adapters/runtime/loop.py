@@ -18,7 +18,7 @@ from stanchion.scheduler.state import State
 from stanchion.scheduler.step import step
 from stanchion.scheduler.subscription import last_subscribed
 from stanchion.values.calls import Call, Subscribe
-from stanchion.values.reports import Disconnected, Rejected
+from stanchion.values.reports import Disconnected
 from stanchion_adapters.runtime.channel import Channel, Delivery
 from stanchion_adapters.runtime.clock import Clock
 from stanchion_adapters.runtime.errands import Errands
@@ -42,6 +42,9 @@ class Petition(NamedTuple):
     answer: Future[Refusal | None]
 
 
+Mail = Delivery | Petition | Surveyed | Polled | Tick | None
+
+
 @dataclass
 class Batch:
     writes: list[Write] = field(default_factory=list)
@@ -62,14 +65,14 @@ class Loop:
         self._mesos = mesos
         self._clock = clock
         self._tallies = tallies
-        self._inbox = SimpleQueue[Delivery | Petition | Surveyed | Polled | None]()
+        self._inbox = SimpleQueue[Mail]()
         self._errands = Errands(mesos, queue, self._inbox.put)
         self._channel = Channel(mesos, clock, self._inbox.put)
         self._failure: Disconnected | None = None
         self._confirmed_at = clock()
         self._unanswered: dict[Future[Refusal | None], Refusal] = {}
         self._door = Lock()
-        self._stopping = False
+        self._stopping = self._tick_queued = False
         self._state: State
         self.committed: State | None = None
         """The newest state whose writes are durable."""
@@ -128,26 +131,30 @@ class Loop:
         if failure := self._failure:
             self._failure = None
             yield self._dated(failure), None
+        self._queue_a_tick()
         for item in self._drain(0.0 if failure else self._patience_s()):
             match item:
                 case Petition():
                     yield item
                 case Delivery(channel) if channel.closed:
                     pass
-                case Delivery(channel, Disconnected() as report):
-                    channel.close()
-                    yield self._dated(report), None
                 case Delivery(channel, report):
-                    if isinstance(report, Rejected):
-                        channel.close()
-                    yield report, None
+                    channel.take(report)
+                    yield self._dated(report) if isinstance(report, Disconnected) else report, None
                 case Surveyed() | Polled():
                     yield item, None
-        # Last, so that no alarm rings for an answer that is already here.
-        if (wake_at := self._state.alarms.earliest) is not None and wake_at <= self._clock():
-            yield Tick(), None
+                case Tick():
+                    self._tick_queued = False
+                    yield item, None
 
-    def _drain(self, patience_s: float) -> Iterator[Delivery | Petition | Surveyed | Polled | None]:
+    def _queue_a_tick(self) -> None:
+        """It waits its turn, so that no alarm rings for an answer that is already here."""
+        now, wake_at = self._clock(), self._state.alarms.earliest
+        if wake_at is not None and wake_at <= now and not self._tick_queued:
+            self._tick_queued = True
+            self._inbox.put(Tick(now))
+
+    def _drain(self, patience_s: float) -> Iterator[Mail]:
         with suppress(Empty):
             yield self._inbox.get(timeout=patience_s)
             for _ in range(BATCH_EVENTS_MAX - 1):

@@ -11,6 +11,9 @@ from stanchion.values.survey import Survey
 class Tick(Value):
     """The time that the last decision's `wake_at` asked for has come."""
 
+    queued_at: float | None = None
+    """If it waited behind other events, later alarms stay set: their answers may be waiting too."""
+
 
 class Surveyed(Value):
     """The answer to a `Look`: the survey, or why there is none."""

@@ -72,8 +72,8 @@ def _handle(turn: Turn, event: Event) -> None:
             statuses.on_status(turn, event)
         case Offers() if link is Link.SUBSCRIBED:
             launching.on_offers(turn, event.offers)
-        case Tick():
-            for alarm in turn.state.alarms.due(turn.now):
+        case Tick(queued_at):
+            for alarm in turn.state.alarms.due(turn.now if queued_at is None else queued_at):
                 _ring(turn, alarm)
         case Polled():
             autoscaling.on_polled(turn, event)
