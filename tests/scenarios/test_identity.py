@@ -136,6 +136,27 @@ def test_a_recovered_task_of_an_unknown_version_is_given_its_services_kill_grace
     assert shop.alive() == [old.id]
 
 
+@pytest.mark.parametrize("choice", [{}, {"framework_id": "fake-0001"}])
+@pytest.mark.parametrize("service", [database(), web(1, replace_unreachable_after_s=None)])
+def test_recovering_under_another_id_waits_for_the_removed_frameworks_tasks(service, choice):
+    shop = Scenario(changed(service, kill_grace_s=100))
+    tasks = shop.alive()
+    shop.stuck = lambda task: task.life is Life.DYING
+    shop.mesos(master.subscribe, "namesake", Subscribe(FRAMEWORK))
+    shop.mesos(master.tear_down, shop.framework_id)
+    shop.mesos(master.disconnect, "namesake")
+    del shop.store["framework-id"]
+
+    recovered(shop, **choice).unwrap()
+    shop.start()
+    shop.wait(100)
+    assert shop.alive() == tasks
+
+    shop.stuck = lambda task: False
+    shop.wait(10)
+    assert shop.status(service.name).settled
+
+
 def test_recovery_refuses_a_role_that_would_never_be_offered_the_volumes():
     shop = Scenario(database())
     shop.store.clear()

@@ -7,13 +7,12 @@ from msgspec.structs import replace
 
 from stanchion.reconciliation.tasks import new_task
 from stanchion.scaling.replicas import bounded_replicas
-from stanchion.scheduler import ledger, statuses
+from stanchion.scheduler import ledger, lifecycle, statuses
 from stanchion.scheduler.alarms import Purpose
 from stanchion.scheduler.effects import Cause, Refusal
 from stanchion.scheduler.records import Instance, Revision, ServiceRecord
 from stanchion.scheduler.roster import first, members
 from stanchion.scheduler.state import Files, State
-from stanchion.scheduler.subscription import DEATH_MARGIN_S
 from stanchion.scheduler.turn import Turn, discard
 from stanchion.values.services import Service, digest, version_of
 from stanchion.values.validation import SERVICES_MAX, problems
@@ -93,7 +92,7 @@ def _complete(turn: Turn, instance: Instance, revision: Revision) -> None:
         instance = replace(instance, task=replace(fresh, phase=task.phase, fate=task.fate))
         ledger.mark_unanswered(turn, task.id)
     if instance.fence_s:
-        fence_s = max(instance.fence_s, process.kill_grace_s + DEATH_MARGIN_S)
+        fence_s = max(instance.fence_s, process.kill_grace_s + lifecycle.DEATH_MARGIN_S)
         instance = replace(instance, fence_s=fence_s)
     ledger.save(turn, instance)
 

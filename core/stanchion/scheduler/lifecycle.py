@@ -8,11 +8,13 @@ from stanchion.reconciliation.tasks import OUT_OF_REACH, Fate, Phase, Task, sent
 from stanchion.scheduler.records import Instance, Revision, ServiceRecord
 from stanchion.scheduler.roster import Roster
 from stanchion.scheduler.state import Link, State
+from stanchion.values.process import Process
 from stanchion.values.services import Backoff
 
 MOVE_AFTER_S = 60.0
 """How long a volume that was never used waits for its own agent before it is made elsewhere."""
 
+DEATH_MARGIN_S = 10.0
 MESSAGE_CHARS_MAX = 300
 
 
@@ -116,6 +118,25 @@ def with_task(instance: Instance, task_id: str, new: Task | None) -> Instance:
     if new is None:
         return replace(instance, task=instance.predecessor, predecessor=None)
     return replace(instance, task=new)
+
+
+def fence(instance: Instance, record: ServiceRecord | None, now: float) -> Instance:
+    """Mesos frees the resources of a removed framework's tasks while they may still be dying."""
+    # The grace on record is only a guess for a task that was adopted or recovered.
+    graces = [task.kill_grace_s for task in instance.tasks]
+    graces += [record.definition.process.kill_grace_s] if record else []
+    wait_s = max(graces, default=Process().kill_grace_s) + DEATH_MARGIN_S
+    if instance.claim:
+        return replace(instance, fence_s=max(instance.fence_s, wait_s))
+    if record and record.definition.replace_unreachable_after_s is None:
+        return replace(instance, fenced_until=now + wait_s)
+    return instance
+
+
+def without_tasks(instance: Instance) -> Instance:
+    """Nobody will say how they ended, so they may have begun on the volumes."""
+    claim = instance.claim and replace(instance.claim, maybe_used=True)
+    return replace(instance, task=None, predecessor=None, claim=claim)
 
 
 def sentence_all(instance: Instance, fate: Fate) -> Instance:

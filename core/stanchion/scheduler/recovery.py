@@ -8,21 +8,21 @@ from returns.result import Failure, Result, Success
 
 from stanchion.reconciliation.identity import Ending, Identity, check_identity, read_framework_id
 from stanchion.reconciliation.tasks import ALIVE, Fate, Task, observe, sentence
+from stanchion.scheduler import lifecycle
 from stanchion.scheduler.effects import Cause, Refusal
 from stanchion.scheduler.records import (
     FRAMEWORK_ID_KEY,
     Instance,
     Record,
+    ServiceRecord,
     Write,
     decode_records,
     key_of,
 )
-from stanchion.scheduler.subscription import DEATH_MARGIN_S
 from stanchion.values.base import Value
 from stanchion.values.calls import Framework
 from stanchion.values.names import Key, claimant, parse_task_id
 from stanchion.values.offers import Site
-from stanchion.values.process import Process
 from stanchion.values.resources import Resource, Resources, total
 from stanchion.values.survey import Survey, SurveyedTask
 from stanchion.volumes.claims import Claim, ClaimedVolume, claim_behind
@@ -86,12 +86,13 @@ def recover(
     try:
         chosen = _choose_id(stored.get(FRAMEWORK_ID_KEY), survey, framework.name, framework_id)
         _check_identity(identity, survey, framework, chosen)
-        instances = list(_instances(records, survey, framework.name, chosen, keep, now))
+        same_id = (chosen and chosen.encode()) == stored.get(FRAMEWORK_ID_KEY)
+        instances = list(_instances(records, survey, framework.name, chosen, same_id, keep, now))
     except _Undecidable as doubt:
         return Failure(Refusal(Cause.CONFLICT, str(doubt)))
 
     writes = [Write(key_of(instance), instance) for instance in instances]
-    if (chosen and chosen.encode()) != stored.get(FRAMEWORK_ID_KEY):
+    if not same_id:
         writes.append(Write(FRAMEWORK_ID_KEY, chosen))
     if identity is None or identity.ending is Ending.STOPPED:
         identity = Identity(framework.name, framework.role, framework.principal)
@@ -141,11 +142,13 @@ def _instances(
     survey: Survey,
     name: str,
     framework_id: str | None,
+    same_id: bool,
     keep: Collection[str],
     now: float,
 ) -> Iterator[Instance]:
     """The instance records to add or mend."""
     stored = {record.key: record for record in records if isinstance(record, Instance)}
+    services = {r.definition.name: r for r in records if isinstance(r, ServiceRecord)}
     ordered = {v for record in records if isinstance(record, Order) for v in record.volumes}
     claims = _claims({i: f for i, f in our_volumes(survey, name).items() if i not in ordered})
     tasks = _tasks(survey, framework_id, now)
@@ -157,11 +160,14 @@ def _instances(
         if offered and (not instance.claim or (kept and instance.claim.id != kept[0].id)):
             claim = _choose_claim(instance, kept or offered, running)
             instance = _with_claim(instance, claim)
+        if instance != before or (instance.task and not (framework_id and same_id)):
+            # Unless Mesos shows its task, one of a framework just removed may still be dying.
+            shown = instance.task and any(task.id == instance.task.id for _, task in running)
+            instance = instance if shown else lifecycle.fence(instance, services.get(key[0]), now)
         if instance.task and framework_id is None:
-            claim_in_doubt = instance.claim and replace(instance.claim, maybe_used=True)
-            instance = replace(instance, task=None, predecessor=None, claim=claim_in_doubt)
+            instance = lifecycle.without_tasks(instance)
         if not instance.task:
-            instance = _with_tasks(instance, running, changed=instance != before)
+            instance = _with_tasks(instance, running)
         if instance != before:
             yield instance
 
@@ -186,15 +192,11 @@ def _with_claim(instance: Instance, claim: Claim) -> Instance:
     )
 
 
-def _with_tasks(
-    instance: Instance, running: list[tuple[str | None, Task]], *, changed: bool
-) -> Instance:
+def _with_tasks(instance: Instance, running: list[tuple[str | None, Task]]) -> Instance:
     claim = instance.claim
     tasks = [task for used, task in running if used == (claim and claim.id)]
     if not tasks:
-        # A task of a framework that has just been removed may still be dying on the volumes.
-        fence_s = Process().kill_grace_s + DEATH_MARGIN_S
-        return replace(instance, fence_s=fence_s) if claim and changed else instance
+        return instance
     # Of several, one that serves is kept; the scheduler kills the others as strays.
     task = max(tasks, key=lambda task: (task.serving, task.phase in ALIVE))
     claim = claim and replace(claim, ports=task.ports)

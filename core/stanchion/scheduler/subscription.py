@@ -6,7 +6,7 @@ from immutables import Map
 from msgspec.structs import replace
 
 from stanchion.reconciliation.identity import AfterRejection, Ending, judge_rejection
-from stanchion.scheduler import ledger, orders
+from stanchion.scheduler import ledger, lifecycle, orders
 from stanchion.scheduler.alarms import Purpose
 from stanchion.scheduler.effects import Cause
 from stanchion.scheduler.state import Flow, Link, State
@@ -20,7 +20,6 @@ STEADY_AFTER_S = 15.0
 RECONCILE_EVERY_S = 600.0
 SWEEP_S = 2.0
 REVIVE_GAP_S = 0.5
-DEATH_MARGIN_S = 10.0
 
 STOP_MARK = (
     "the framework was ended on purpose, by `uninstall` or a teardown. "
@@ -121,21 +120,10 @@ def _start_again(turn: Turn) -> None:
     text = "the framework has been removed, and its tasks with it; starting again under a new ID"
     turn.note("removed", "mesos", text, warning=True)
     for key in sorted(turn.state.instances):
-        instance, record = turn.state.instances[key], turn.state.services.get(key[0])
-        if not instance.tasks:
-            continue
-        # Mesos has freed the resources of tasks that may still be dying.
-        # The grace on record is only a guess for a task that was adopted or recovered.
-        defined_s = record.definition.process.kill_grace_s if record else 0.0
-        wait_s = max(defined_s, *(task.kill_grace_s for task in instance.tasks)) + DEATH_MARGIN_S
-        instance = replace(instance, task=None, predecessor=None)
-        if instance.claim:
-            instance = replace(
-                instance, claim=replace(instance.claim, maybe_used=True), fence_s=wait_s
-            )
-        elif record and record.definition.replace_unreachable_after_s is None:
-            instance = replace(instance, fenced_until=turn.now + wait_s)
-        ledger.save(turn, instance)
+        instance = turn.state.instances[key]
+        if instance.task:
+            fenced = lifecycle.fence(instance, turn.state.services.get(key[0]), turn.now)
+            ledger.save(turn, lifecycle.without_tasks(fenced))
     # Last, so that a crash before this is told of the removal again.
     turn.erase(turn.state.framework_id or "")
     turn.update(framework_id=None, last_subscribed_at=None)
