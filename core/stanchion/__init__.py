@@ -27,7 +27,7 @@ from stanchion.scheduler.effects import Decision
 from stanchion.scheduler.records import decode_records
 from stanchion.scheduler.state import Files, State
 from stanchion.scheduler.step import start, step
-from stanchion.scheduler.tasking import launch_operations
+from stanchion.scheduler.tasking import launch_operations, task_info
 from stanchion.values.autoscaling import (
     Autoscaling,
     Fallback,
@@ -41,7 +41,7 @@ from stanchion.values.autoscaling import (
     TlsFiles,
     Trigger,
 )
-from stanchion.values.calls import Framework
+from stanchion.values.calls import Framework, Launch
 from stanchion.values.needs import Constraint, Needs, Operator, Port, Strategy, Volume
 from stanchion.values.offers import Offer, Pool, Site, Window, pool_offers
 from stanchion.values.process import Check, Container, Engine, Fetch, Mount, Network, Probe, Process
@@ -86,6 +86,7 @@ __all__ = [
     "Identity",
     "JetStreamNode",
     "JetStreamQueue",
+    "Launch",
     "Match",
     "Memory",
     "Mount",
@@ -161,5 +162,6 @@ __all__ = [
     "start",
     "step",
     "take_slices",
+    "task_info",
     "witness",
 ]

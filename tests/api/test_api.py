@@ -135,7 +135,7 @@ def test_a_difference_names_each_field_and_shows_no_secret(rig, api):
     assert {edit["field"]: (edit["old"], edit["new"]) for edit in difference["edits"]} == {
         "cpus": ("1", "1.5"),
         "instances": ("5", "2"),
-        "shell": ("(hidden)", "(hidden)"),
+        "cmd": ("(hidden)", "(hidden)"),
         "env.PASSWORD": ("(hidden)", "(hidden)"),
         "fetch[0].uri": (
             "https://***@files.example/a.tgz?***",
@@ -195,3 +195,17 @@ def test_the_openapi_document_describes_every_endpoint(api):
     schema = scale["requestBody"]["content"]["application/json"]["schema"]
     assert schema == {"$ref": "#/components/schemas/Scale"}
     assert document["components"]["schemas"]["Scale"]["required"] == ["service", "count"]
+
+
+def test_a_wrong_path_or_method_is_answered_in_json(api):
+    for path, status in ("/v1/nothing", 404), ("/v1/scale", 405):
+        response = api.get(path)
+        assert (response.status_code, response.json()["cause"]) == (status, "not-found")
+
+
+def test_dropping_the_autoscaling_is_one_line_of_the_difference(api):
+    plain = '[services.worker]\ncmd = "work"\ninstances = 0\n'
+    trigger = 'type = "stan", monitors = ["http://127.0.0.1"], subject = "s", queue_group = "g"'
+    apply(api, f"{plain}autoscale = {{ triggers = [{{ {trigger} }}] }}").raise_for_status()
+    (difference,) = apply(api, plain, dry_run=True).json()["differences"]
+    assert [(edit["field"], edit["new"]) for edit in difference["edits"]] == [("autoscale", None)]

@@ -139,3 +139,7 @@ def test_a_watch_prints_each_change_and_ends_on_ctrl_c(cli, folder, scheduler):
         watch.logged('"wanted":1')
         watch.signal(signal.SIGINT)
         assert watch.wait() == 0
+
+
+def test_a_service_may_be_named_as_marathon_spells_it(cli, scheduler):
+    assert cli("status", "/db", "--json").stdout == cli("status", "db", "--json").stdout != ""

@@ -169,7 +169,7 @@ STAN = 'type = "stan", monitors = ["http://a"], subject = "s", queue_group = "g"
         ("ports = [80, 80]", "ports[1].number", "twice"),
         ('constraints = ["rack UNIQ"]', "constraints[0]", "did you mean 'UNIQUE'?"),
         ('constraints = ["rack"]', "constraints[0]", "an operator"),
-        ('health = { http = "/" }', "health.port", "the service has none"),
+        ('health = { http = "/" }', "health.port", "the service has no port to check"),
         ('health = { http = "ping", port = 80 }', "health.http", "must start with '/'"),
         ('health = { cmd = "true", tcp = true }', "health", "exactly one of"),
         ('health = { cmd = "true", interval = 0 }', "health.interval", "from 0.001"),

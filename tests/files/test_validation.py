@@ -77,8 +77,8 @@ FAULTS = {
     "needs.volumes[1].path": [volumes("data", "data")],
     "needs.volumes[0].size": [needing(volumes=[Volume("data", 0)])],
     "needs.volumes[0].max_size": [
-        needing(volumes=[Volume("data", 5, max_size=9)]),
-        needing(volumes=[Volume("data", 5, DiskType.MOUNT, 4)]),
+        needing(volumes=[Volume("data", 5000, max_size=9000)]),
+        needing(volumes=[Volume("data", 5000, DiskType.MOUNT, 4000)]),
     ],
     "process.shell": [running(shell=shell) for shell in (None, " ", "a\0b", "x" * 140_000)],
     "process.argv": [running(argv=("serve",))],

@@ -6,9 +6,10 @@ from itertools import groupby
 from threading import Event
 
 import pytest
+from msgspec.structs import replace
 from returns.result import Failure
 
-from stanchion import Framework, Status, TaskState
+from stanchion import Framework, Needs, Status, TaskState
 from stanchion.ports import StoreError
 from stanchion.scheduler.effects import Cause
 from stanchion.scheduler.events import Scale, Tick
@@ -276,3 +277,21 @@ def test_decisions_are_logged_once_they_are_stored(caplog):
         eventually(lambda: "100%s" in caplog.text)
     launches = [record for record in caplog.records if record.topic == "launch"]
     assert [(r.subject, r.message.endswith("host-a2")) for r in launches] == [("web-0", True)]
+
+
+def test_a_standby_whose_files_conflict_with_the_store_leads_all_the_same(caplog):
+    def database(size_mb):
+        return replace(service("db"), needs=Needs.of(cpus=1, volumes={"data": size_mb}))
+
+    memory = Memory()
+    with Rig(database(128), memory=memory) as leader:
+        leader.subscribed().run_tasks()
+        with Rig(database(64), memory=memory, address="http://standby") as standby:
+            eventually(lambda: standby.scheduler.files.taking_over)
+            leader.scheduler.stop()
+            standby.subscribed()
+            assert standby.scheduler.state.services["db"].definition == database(128)
+    assert "cannot shrink to 64 MB" in caplog.text
+
+    with Rig(database(64), memory=memory) as alone:
+        assert alone.outcome.result(PATIENCE_S).cause is Cause.CONFLICT

@@ -301,3 +301,8 @@ def test_reasons_give_the_figures():
         "5 replicas: 'orders' has lag 0 at 100 per replica; "
         "the stabilisation window holds back 1; idle in 30 s",
     ]
+
+
+def test_a_queue_that_may_be_misspelt_earns_a_warning():
+    assert "check its name" in Workers().poll(Backlog(0, subscribed=False)).warning
+    assert Workers().poll(Backlog(0, subscribed=False, last_sequence=7)).warning is None

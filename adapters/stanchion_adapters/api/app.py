@@ -3,6 +3,7 @@
 from functools import partial
 from hmac import compare_digest
 from http import HTTPStatus
+from typing import Any
 
 import msgspec
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -13,7 +14,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from stanchion.scheduler.effects import Cause
-from stanchion_adapters.api.messages import ProblemError, Trouble
+from stanchion_adapters.api.messages import Problem, ProblemError, Trouble
 from stanchion_adapters.api.metrics import registry_of
 from stanchion_adapters.api.openapi import describe
 from stanchion_adapters.api.operations import ENDPOINTS, Endpoint, Loader, Operations
@@ -47,7 +48,15 @@ def create_app(scheduler: Scheduler, token: str, load: Loader) -> Starlette:
         Route(e.path, partial(_serve, e, operations, token), methods=["POST" if e.body else "GET"])
         for e in ENDPOINTS
     ]
-    return Starlette(routes=[*routes, Route("/metrics", metrics), Route("/openapi.json", openapi)])
+    return Starlette(
+        routes=[*routes, Route("/metrics", metrics), Route("/openapi.json", openapi)],
+        exception_handlers=dict.fromkeys((404, 405), _no_such_endpoint),
+    )
+
+
+def _no_such_endpoint(request: Request, error: Any) -> Response:
+    problem = Problem(Cause.NOT_FOUND, "no endpoint has that path and method; see /openapi.json")
+    return json_response(problem, error.status_code)
 
 
 async def _serve(

@@ -18,6 +18,17 @@ _NAMED = frozenset({"env", "labels", "parameters", "scalars"})
 _THOUSANDTHS = frozenset({"scalars", "size", "max_size"})
 _UNSPOKEN = frozenset({"needs", "process", "scalars"})
 """Levels that no service file has."""
+_SPELLINGS = {
+    "argv": "args",
+    "autoscaling": "autoscale",
+    "command": "cmd",
+    "max_replicas": "max",
+    "min_replicas": "min",
+    "rollout": "update",
+    "scale_down": "down",
+    "scale_up": "up",
+    "shell": "cmd",
+}
 
 _Leaf = tuple[str, object]
 """The name of the field that holds a value, and the value."""
@@ -30,6 +41,9 @@ def difference(old: ServiceRecord | None, new: ServiceRecord) -> Difference:
     if (old.definition, old.count) == (new.definition, new.count):
         return Difference(name, Action.KEEP, version, new.count, ())
     before, after = _fields(old), _fields(new)
+    if old.autoscaling and not new.autoscaling:
+        before = {path: leaf for path, leaf in before.items() if not path.startswith("autoscale.")}
+        before["autoscale"] = "autoscaling", "following its queues"
     edits = tuple(
         Edit(path, _shown(before.get(path)), _shown(after.get(path)))
         for path in {**before, **after}
@@ -48,7 +62,8 @@ def _leaves(path: str, field: str, value: object) -> Iterator[tuple[str, _Leaf]]
     match value:
         case Value():
             for name, part in asdict(value).items():
-                yield from _leaves(path if name in _UNSPOKEN else _join(path, name), name, part)
+                key = _SPELLINGS.get(name, name.removesuffix("_s"))
+                yield from _leaves(path if name in _UNSPOKEN else _join(path, key), name, part)
         case tuple() if field in _NAMED:
             named: dict[str, list[object]] = {}
             for name, part in value:

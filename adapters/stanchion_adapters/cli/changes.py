@@ -14,7 +14,7 @@ from stanchion_adapters.api.messages import (
     Edit,
     File,
 )
-from stanchion_adapters.cli.client import Api, with_api
+from stanchion_adapters.cli.client import Api, service_name, with_api
 from stanchion_adapters.cli.failures import Exit, Failed
 from stanchion_adapters.cli.output import counted, say
 from stanchion_adapters.cli.waiting import await_services, wait_options
@@ -70,7 +70,7 @@ def _change(edit: Edit) -> str:
 
 
 @click.command()
-@click.argument("service")
+@click.argument("service", type=service_name)
 @click.argument("count", type=click.IntRange(min=0))
 @wait_options
 @with_api
@@ -83,7 +83,7 @@ def scale(api: Api, service: str, count: int, wait: bool, timeout_s: float) -> N
 
 
 @click.command()
-@click.argument("service")
+@click.argument("service", type=service_name)
 @click.argument("index", type=click.IntRange(min=0), required=False)
 @wait_options
 @with_api
@@ -96,7 +96,7 @@ def restart(api: Api, service: str, index: int | None, wait: bool, timeout_s: fl
 
 
 @click.command()
-@click.argument("service")
+@click.argument("service", type=service_name)
 @wait_options
 @with_api
 def remove(api: Api, service: str, wait: bool, timeout_s: float) -> None:

@@ -25,6 +25,11 @@ REDIRECTS_MAX = 3
 TIMEOUT = httpx.Timeout(180, connect=5)
 
 
+def service_name(text: str) -> str:
+    """Marathon's `/web` is the service `web`."""
+    return text.lstrip("/")
+
+
 def with_api(command: Callable[..., None]) -> Callable[..., None]:
     """Adds `--api`, and gives the command an `Api` as its first argument."""
 
@@ -87,7 +92,9 @@ class Api:
                 )
                 raise Refused(Cause.NOT_READY, message) from None
             if problem.cause == Trouble.UNAUTHORIZED:
-                raise Refused(problem.cause, f"{url} needs its token for this: set {TOKEN} to it")
+                wrong = f"{url} rejects the token in {TOKEN}"
+                missing = f"{url} needs its token for this: set {TOKEN} to it"
+                raise Refused(problem.cause, wrong if given_token() else missing)
             if not leader:
                 raise Refused(problem.cause, problem.message)
             url = leader
@@ -108,7 +115,10 @@ class Api:
         except (httpx.InvalidURL, UnicodeError) as error:
             raise Failed(Exit.INVALID, f"cannot make the request: {error}") from None
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-            message = f"no scheduler answers at {url} ({error}); start one, or name it with --api"
+            advice = "start one, or name it with --api"
+            if url != self._home:
+                advice = "it was the leader, and a standby should soon take over"
+            message = f"no scheduler answers at {url} ({error}); {advice}"
             raise Refused(Cause.NOT_READY, message) from None
         except httpx.HTTPError as error:
             doubt = "" if body is None else "; the change may or may not have been made"

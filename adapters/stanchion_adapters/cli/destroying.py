@@ -8,7 +8,7 @@ from stanchion.scheduler.effects import Cause
 from stanchion.scheduler.events import Command, DestroyVolumes, Replace, Uninstall
 from stanchion.scheduler.views import StatusView, VolumeView
 from stanchion_adapters.api.messages import Nothing
-from stanchion_adapters.cli.client import Api, with_api
+from stanchion_adapters.cli.client import Api, service_name, with_api
 from stanchion_adapters.cli.failures import Exit, Failed, Refused
 from stanchion_adapters.cli.output import counted, json_option, say, say_json, table, warn
 from stanchion_adapters.cli.waiting import await_services, timeout_option, wait_options, watching
@@ -56,7 +56,7 @@ def destroy(api: Api, ids: Sequence[str], yes: bool) -> None:
 
 
 @click.command()
-@click.argument("service")
+@click.argument("service", type=service_name)
 @click.argument("index", type=click.IntRange(min=0))
 @yes_option
 @wait_options

@@ -33,7 +33,7 @@ def recover(framework_id: str | None, keep: Sequence[str], dry_run: bool, **opti
     """Rebuild a lost store from what Mesos knows, so that nothing restarts.
 
     It also repairs a damaged framework ID, and clears the mark that an uninstall or a teardown
-    leaves. Stop every scheduler first, and give it the options that `run` has.
+    leaves. Stop every scheduler first, and give it the cluster, store and identity of `run`.
     """
     setup = Setup(**options)
     framework = setup.framework()
@@ -61,7 +61,7 @@ def recover(framework_id: str | None, keep: Sequence[str], dry_run: bool, **opti
     say(f"{verb} {counted(len(writes), 'record')} to {setup.store_name}:")
     say(*table(("RECORD", "HOLDS"), ((w.key, "; ".join(_parts(w.record))) for w in writes)))
     if not dry_run:
-        say("Mesos does not keep definitions. The next `stanchion run FILE...` restores them.")
+        say("Mesos does not keep definitions. Restore them with `run FILE...` or `apply`.")
 
 
 def _lead(store: Store, name: str) -> Term:

@@ -9,7 +9,7 @@ import click
 from stanchion.scheduler.explanations import Finding
 from stanchion.scheduler.views import ServiceView, StatusView
 from stanchion.values.ranges import coalesce
-from stanchion_adapters.cli.client import Api, with_api
+from stanchion_adapters.cli.client import Api, service_name, with_api
 from stanchion_adapters.cli.failures import Exit, Refused
 from stanchion_adapters.cli.output import counted, json_option, say, say_json, table, warn
 
@@ -21,7 +21,7 @@ FINDINGS_SHOWN_MAX = 12
 
 
 @click.command()
-@click.argument("service", required=False)
+@click.argument("service", type=service_name, required=False)
 @click.option("--tasks", "all_tasks", is_flag=True, help="List the tasks, however many.")
 @click.option("--watch", is_flag=True, help="Show it again whenever it changes, until Ctrl-C.")
 @json_option
@@ -66,7 +66,13 @@ def _status_lines(view: StatusView) -> Iterator[str]:
         yield "There are no services. Add some with `stanchion apply FILE`."
     else:
         rows = (
-            (s.name, f"{s.ready}/{s.wanted}", service_word(s), s.version, s.lag)
+            (
+                s.name,
+                f"{s.ready}/{s.wanted if s.version else '-'}",
+                service_word(s),
+                s.version,
+                s.lag,
+            )
             for s in view.services
         )
         yield from table(("SERVICE", "READY", "STATE", "VERSION", "LAG"), rows)
@@ -129,7 +135,7 @@ def _age(seconds: float) -> str:
 
 
 @click.command()
-@click.argument("service")
+@click.argument("service", type=service_name)
 @json_option
 @with_api
 def explain(api: Api, service: str, as_json: bool) -> None:

@@ -14,7 +14,7 @@ def read_constraints(rules: Sequence[Sequence[str]], place: Place) -> tuple[Cons
 
 def _constraint(words: Sequence[str], place: Place) -> Constraint | None:
     if len(words) not in (2, 3):
-        place.refuse("expected a field, an operator and perhaps a value")
+        place.refuse("expected a field, an operator and perhaps a value, as in: hostname UNIQUE")
         return None
     field, word, value = (*words, "")[:3]
     operator = Operator.__members__.get(word.upper())

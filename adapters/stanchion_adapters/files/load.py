@@ -63,7 +63,9 @@ def _load(work: Callable[["_Loading"], T]) -> Loaded[T]:
         value = work(loading)
         if not loading.found:
             return Success(value)
-    return Failure(tuple(loading.found))
+    files = dict.fromkeys(problem.file for problem in loading.found)
+    order = {file: position for position, file in enumerate(files)}
+    return Failure(tuple(sorted(loading.found, key=lambda problem: order[problem.file])))
 
 
 class _Loading:

@@ -6,6 +6,7 @@ import string
 from dataclasses import dataclass, field
 from threading import Event
 
+from msgspec.structs import replace
 from returns.pipeline import is_successful
 
 from stanchion.ports import Mesos, Queue, Store, StoreError, Term
@@ -76,7 +77,9 @@ class Scheduler:
         term = self.store.campaign(self.address, CAMPAIGN_S)
         if term is None:
             if leader := self.store.leader():
-                self._tell(logging.INFO, f"standing by; the leader is {leader}")
+                self.files = replace(self.files, taking_over=True)
+                later = "; its files wait until it leads" if self.files.services else ""
+                self._tell(logging.INFO, f"standing by; the leader is {leader}{later}")
             return
         try:
             self._tell(logging.INFO, f"leading, on {self.store_name}")

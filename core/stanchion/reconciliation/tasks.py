@@ -128,6 +128,8 @@ def _passing(check: Check) -> Ranges:
 
 def observe(task: Task, status: Status, now: float) -> Task:
     """The task after a status. Observing the same status again changes nothing."""
+    if status.task_id != task.id:
+        raise ValueError(f"a status of {status.task_id} says nothing of {task.id}")
     phase = REPORTED_PHASE[status.state]
     if phase in NEXT_PHASES[task.phase]:
         still_launching = task.phase is Phase.STAGING and phase is Phase.STARTING

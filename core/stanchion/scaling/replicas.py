@@ -70,6 +70,8 @@ def decide_replicas(
     memory: Memory = _FRESH,
 ) -> Verdict:
     """Decide from one reading for each trigger. Pass the verdict's memory to the next call."""
+    if len(readings) != len(policy.triggers):
+        raise ValueError(f"expected a reading for each of {len(policy.triggers)} triggers")
     current = bounded_replicas(policy, replicas)
     same_triggers = memory.triggers == policy.triggers
     watches = memory.watches if same_triggers else (Watch(),) * len(policy.triggers)
@@ -119,7 +121,7 @@ def _move(
             wait_s = max(policy.cooldown_s, 0 if memory.was_active else policy.initial_cooldown_s)
             if memory.cooldown.quiet_s >= wait_s:
                 return _Move(idle, _at_rest(memory), f"idle after {wait_s:g} s without activity")
-            remark = f"idle in {wait_s - memory.cooldown.quiet_s:g} s"
+            remark = f"idle in {round(wait_s - memory.cooldown.quiet_s, 1):g} s"
     needed = max(ask.replicas or 0 for ask in asks)
     awake = max(current, least_awake)
     if blind and needed <= awake:

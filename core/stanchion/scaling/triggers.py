@@ -89,6 +89,9 @@ def _without_subscription(trigger: Trigger, backlog: Backlog, replicas: int, wat
             "check that the trigger has the names that the workers use"
         )
     reason = f"{_label(queue)} has lag {lag} and no subscription"
+    if not (backlog.lag or backlog.last_sequence):
+        reason = f"{_label(queue)} does not exist, or has never had a message"
+        warning = f"{reason}: check its name"
     return Ask(min(lag, 1), lag, active, reason, Watch(seen, polls_unsubscribed=polls), warning)
 
 

@@ -60,7 +60,12 @@ def apply_files(turn: Turn, files: Files) -> Refusal | None:
             turn.note("apply", service.name, "its file is skipped: it has been redefined since")
         else:
             changed.append((service, filed))
-    if refusal := _refusal(turn.state, tuple(service for service, _ in changed)):
+    refusal = _refusal(turn.state, tuple(service for service, _ in changed))
+    if refusal and files.taking_over:
+        text = f"skipped, and the stored definitions stand: {refusal.message}"
+        turn.note("apply", "files", text, warning=True)
+        return None
+    if refusal:
         return refusal
     for service, filed in changed:
         _define(turn, service, files.read_at, filed)

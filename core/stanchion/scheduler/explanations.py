@@ -6,7 +6,8 @@ from enum import StrEnum
 from msgspec.structs import replace
 from returns.pipeline import is_successful
 
-from stanchion.offers.placer import Demand, place
+from stanchion.offers.placer import Demand, Miss, place
+from stanchion.offers.reasons import PortNotOffered, Unmet
 from stanchion.reconciliation.tasks import OUT_OF_REACH, Task
 from stanchion.scheduler import lifecycle
 from stanchion.scheduler.fairness import leftover
@@ -15,8 +16,15 @@ from stanchion.scheduler.rollout import Moves, bounds, holding_up, next_moves, n
 from stanchion.scheduler.roster import Indexes, first, has, members
 from stanchion.scheduler.state import Link, State
 from stanchion.scheduler.views import View, task_word
+from stanchion.values.needs import Constraint, Operator
 from stanchion.volumes.claims import Claim
 from stanchion.volumes.matching import VolumeNotOffered, match_volumes
+
+_OUTPUT = "the task's stderr, in its sandbox"
+_ADVICE = {
+    "not-healthy": f"its health check is not passing; if that lasts, read {_OUTPUT}",
+    "not-ready": f"its readiness check is not passing; if that lasts, read {_OUTPUT}",
+}
 
 
 class Hold(StrEnum):
@@ -96,8 +104,9 @@ def _about_task(state: State, record: ServiceRecord, instance: Instance, task: T
         return Finding(Hold.UNREACHABLE, one, text)
     if task.doomed:
         return Finding(Hold.STOPPING, one, "waiting for Mesos to confirm the kill")
+    word = task_word(state, task)
     details = (f"last failure: {instance.last_failure}",) if instance.last_failure else ()
-    return Finding(Hold.STARTING, one, f"its task is {task_word(state, task)}", details=details)
+    return Finding(Hold.STARTING, one, f"its task is {word}", _ADVICE.get(word, ""), details)
 
 
 def _about_vacancy(
@@ -105,11 +114,11 @@ def _about_vacancy(
 ) -> Finding:
     one = (instance.index,)
     if now < instance.fenced_until:
-        text = f"waiting {instance.fenced_until - now:.0f} s for a removed framework's task to die"
+        text = f"waiting {instance.fenced_until - now:.0f} s for any earlier task to die"
         return Finding(Hold.FENCE, one, text)
     if lifecycle.backing_off(instance, record, now):
         text = f"backing off after a failure: {instance.last_failure}"
-        return Finding(Hold.BACKOFF, one, text, "fix the cause, then apply or restart")
+        return Finding(Hold.BACKOFF, one, text, f"read {_OUTPUT}; then apply or restart")
     if not instance.claim and (orphans := state.orphans.get(instance.key)):
         text = f"no record claims {', '.join(sorted(orphans))}, which may hold its data"
         advice = "stop the scheduler and run `stanchion recover`, or destroy the orphan"
@@ -162,14 +171,24 @@ def _about_placing(
     for unplaced in plan.unplaced if pools else ():
         details = [str(tally) for tally in unplaced.reasons]
         if miss := unplaced.nearest:
-            details.append(
-                f"nearest miss, {miss.site.hostname}: {'; '.join(map(str, miss.reasons))}"
-            )
-        advice = "add capacity, or ask for less"
+            details.append(f"nearest miss, {miss}")
+        advice = _placing_advice(state, unplaced.nearest)
         if not moves.place:
             advice += "; or lower min_healthy, so that old tasks make way first"
         text = f"fits none of the {len(pools)} agents that have made offers"
         yield Finding(Hold.NO_FIT, indexes, text, advice, tuple(details))
+
+
+def _placing_advice(state: State, nearest: Miss | None) -> str:
+    for reason in nearest.reasons if nearest else ():
+        match reason:
+            case Unmet(Constraint(_, Operator.WITH, other)) if other not in state.services:
+                return f"there is no service {other!r}; apply it, or correct the constraint"
+            case Unmet():
+                return "add agents that meet the constraint, or relax it"
+            case PortNotOffered(port):
+                return f"have agents offer port {port}, or take any free port"
+    return "add capacity, or ask for less"
 
 
 def _about_rollout(state: State, record: ServiceRecord, outdated: Indexes) -> Finding:
@@ -181,4 +200,11 @@ def _about_rollout(state: State, record: ServiceRecord, outdated: Indexes) -> Fi
         fewest, most = bounds(record.definition.rollout, record.count)
         text = f"outdated; the update keeps at least {fewest} serving, with at most {most} tasks"
     advice = "if the new version is bad, apply the old definition"
-    return Finding(Hold.ROLLOUT, tuple(members(outdated)), text, advice)
+    indexes = tuple(members(outdated))
+    instances = (state.instances[record.definition.name, index] for index in indexes)
+    failing = [i for i in instances if i.failures and i.version == record.current.version]
+    details = tuple(
+        f"the new version has failed on instance {i.index}, {i.failures} in a row: {i.last_failure}"
+        for i in failing[:1]
+    )
+    return Finding(Hold.ROLLOUT, indexes, text, advice, details)

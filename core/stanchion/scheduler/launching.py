@@ -100,18 +100,19 @@ def _on_sight(turn: Turn, claim_id: str, resources: Resources, site: Site) -> No
     instance = key and turn.state.instances.get(key)
     if not instance or not instance.claim or instance.claim.id != claim_id:
         return
-    if instance.fence_s:
-        text = f"waiting {instance.fence_s:g} s for the removed framework's task to die"
-        turn.note("fence", instance.label, text)
-        ledger.save(turn, replace(instance, fence_s=0.0, fenced_until=turn.now + instance.fence_s))
-    elif (
+    if (
         instance.task
         and instance.task.phase is Phase.UNREACHABLE
         and any(r.volume for r in resources)
     ):
         turn.note("stop", instance.label, "its volume is on offer, so its unreachable task is dead")
         claim = replace(instance.claim, site=site, maybe_used=True)
-        ledger.save(turn, replace(instance, task=None, claim=claim))
+        ledger.save(turn, instance := replace(instance, task=None, claim=claim))
+    idle = not instance.task and turn.state.wants(instance.key)
+    if idle and instance.fence_s and not instance.fenced_until:
+        text = f"waiting {instance.fence_s:g} s for the removed framework's task to die"
+        turn.note("fence", instance.label, text)
+        ledger.save(turn, replace(instance, fenced_until=turn.now + instance.fence_s))
 
 
 def _rehome(turn: Turn, answer: _Answer, key: Key) -> None:
@@ -185,7 +186,7 @@ def _start_on_volumes(
 ) -> None:
     answer.operations += match.operations
     answer.taken += match.used
-    claiming = replace(instance, claim=match.claim, fence_s=0.0)
+    claiming = replace(lifecycle.rewind_fence(instance), claim=match.claim)
     _start(turn, answer, claiming, revision, match.resources, match.claim.ports)
 
 

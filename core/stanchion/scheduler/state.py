@@ -47,6 +47,8 @@ class Files(Value):
 
     services: tuple[Service, ...] = ()
     read_at: float = 0.0
+    taking_over: bool = False
+    """Another has led since they were read. Exiting over them could leave no scheduler."""
 
 
 class Waiting(Value):

@@ -68,9 +68,12 @@ def reconcile_all(turn: Turn) -> None:
 
 
 def on_disconnected(turn: Turn, cause: str, silent_s: float = 0.0) -> None:
+    expected = turn.state.link is Link.TEARING_DOWN
     _hang_up(turn, silent_s)
-    backoff_s = back_off(turn, Purpose.SUBSCRIBE)
-    turn.note("disconnect", "mesos", f"{cause}; subscribing again in {backoff_s:g} s", warning=True)
+    text = f"{cause}; subscribing again in {back_off(turn, Purpose.SUBSCRIBE):g} s"
+    if expected:
+        text = "the teardown is sent; checking that it took effect"
+    turn.note("disconnect", "mesos", text, warning=not expected)
 
 
 def back_off(turn: Turn, purpose: Purpose) -> float:

@@ -55,10 +55,12 @@ def task_info(
 def launch_operations(
     service: Service, placed: Placed, token: str, framework: Framework | None = None
 ) -> tuple[Operation, ...]:
-    """What to put in an ACCEPT of `placed.pool.offer_ids`. `token` must be new, and have no dot.
+    """What to put in an ACCEPT of `placed.pool.offer_ids`. `token` must never be used twice.
 
     A service with volumes needs the `framework`, whose name will own them.
     """
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", token):
+        raise ValueError(f"a token has 1 to 64 letters, digits, '-' and '_', unlike {token!r}")
     key, site = (service.name, placed.instance), placed.pool.site
     preparation: tuple[Operation, ...] = ()
     resources, claim = placed.slices.resources, None

@@ -1,6 +1,6 @@
 """What a task asks of an agent."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 from typing import Self
 
@@ -43,11 +43,13 @@ class Needs(Value):
         cls,
         *,
         ports: int | Iterable[Port] = 0,
-        volumes: Iterable[Volume] = (),
+        volumes: Mapping[str, float] | Iterable[Volume] = (),
         roles: Iterable[str] = (),
         **scalars: float,
     ) -> Self:
-        """Needs from everyday units: `Needs.of(cpus=0.5, mem=128, ports=1)`."""
+        """In everyday units: `Needs.of(cpus=0.5, mem=128, ports=1, volumes={"data": 500})`."""
+        if isinstance(volumes, Mapping):
+            volumes = [Volume(path, milli(size_mb)) for path, size_mb in volumes.items()]
         amounts = sorted((name, milli(amount)) for name, amount in scalars.items())
         return cls(
             tuple(entry for entry in amounts if entry[1]),

@@ -92,6 +92,8 @@ def _name(name: str) -> Found:
     encoded = len(quote(name, safe="")) + 2 * name.count(".")
     if not name:
         yield "name", "must not be empty"
+    elif name.startswith("/"):
+        yield "name", "must not start with a slash"
     elif _CONTROL.search(name):
         yield "name", "must not hold control characters"
     elif encoded > NAME_BYTES_MAX:
@@ -165,6 +167,8 @@ def _volumes(volumes: tuple[Volume, ...]) -> Found:
         elif path in ("stdout", "stderr"):
             yield f"{at}.path", f"Mesos keeps the task's output in a file named {path!r}"
         yield from _amount(f"{at}.size", volume.size)
+        if 0 < volume.size < 1000:
+            yield f"{at}.size", f"is {units(volume.size)} MB; the least is 1 MB"
         if volume.max_size is not None and volume.type is not DiskType.MOUNT:
             yield f"{at}.max_size", "applies only to a MOUNT disk"
         elif volume.max_size is not None and volume.max_size < volume.size:
@@ -298,8 +302,10 @@ def _check(at: str, check: Check, needs: Needs) -> Found:
         yield f"{at}.path", "must start with '/' and hold no spaces or control characters"
     if check.port is not None:
         yield from _between(f"{at}.port", check.port, 1, 65535)
+    elif not needs.ports:
+        yield f"{at}.port_index", "the service has no port to check: give it one"
     elif not 0 <= check.port_index < len(needs.ports):
-        have = len(needs.ports) or "none"
+        have = len(needs.ports)
         yield f"{at}.port_index", f"there is no port {check.port_index}: the service has {have}"
     elif needs.ports[check.port_index].protocol == "udp":
         yield f"{at}.port_index", "a check cannot reach a UDP port"
