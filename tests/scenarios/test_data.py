@@ -82,6 +82,35 @@ def test_a_volume_is_not_reused_while_a_removed_frameworks_task_is_dying():
     assert shop.status("db").settled
 
 
+@pytest.mark.parametrize("silent_s", [5, 60])
+@pytest.mark.parametrize("noticed", ["heard", "unheard"])
+def test_the_wait_for_a_removed_frameworks_task_begins_again_when_its_agent_returns(
+    silent_s, noticed
+):
+    shop = Scenario(database())
+    old = shop.ref("db")
+    shop.crash()
+    shop.stuck = lambda task: task.life is Life.DYING
+    shop.mesos(master.silence_agent, old.agent)
+    shop.mesos(master.time_out_framework, shop.framework_id)
+    shop.start()
+    shop.wait(silent_s)
+    if noticed == "unheard":
+        shop.crash()
+    shop.mesos(master.partition_agent, old.agent)
+    shop.wait(600)
+
+    shop.mesos(master.return_agent, old.agent)
+    if noticed == "unheard":
+        shop.start()
+    shop.wait(10)
+    assert shop.alive() == [old.id]
+
+    shop.mesos(master.end_task, old)
+    shop.wait(15)
+    assert shop.status("db").settled
+
+
 def test_a_replacement_waits_for_a_removed_frameworks_task_on_the_volume_it_gave_up():
     shop = Scenario(database())
     old, volumes = shop.ref("db"), tuple(shop.volumes())

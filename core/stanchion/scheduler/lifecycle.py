@@ -20,6 +20,8 @@ MESSAGE_CHARS_MAX = 300
 
 def review(instance: Instance, record: ServiceRecord, state: State, now: float) -> Instance:
     """Apply every rule whose time has come. Reviewing the result again changes nothing."""
+    if state.link is not Link.SUBSCRIBED:
+        instance = rewind_fence(instance)  # The loss of its agent would go unheard.
     if instance.index >= record.count:
         instance = sentence_all(instance, Fate.KILL)
     for task in instance.tasks:
@@ -127,10 +129,15 @@ def fence(instance: Instance, record: ServiceRecord | None, now: float) -> Insta
     graces += [record.definition.process.kill_grace_s] if record else []
     wait_s = max(graces, default=Process().kill_grace_s) + DEATH_MARGIN_S
     if instance.claim:
-        return replace(instance, fence_s=max(instance.fence_s, wait_s))
+        return replace(instance, fence_s=max(instance.fence_s, wait_s), fenced_until=0.0)
     if record and record.definition.replace_unreachable_after_s is None:
         return replace(instance, fenced_until=now + wait_s)
     return instance
+
+
+def rewind_fence(instance: Instance) -> Instance:
+    """Wait again from the next offer. An agent that was cut off ends the old task on its return."""
+    return replace(instance, fenced_until=0.0) if instance.fence_s else instance
 
 
 def without_tasks(instance: Instance) -> Instance:

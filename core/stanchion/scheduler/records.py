@@ -61,7 +61,10 @@ class Instance(Value):
     last_failure: str = ""
     retry_at: float = 0.0
     fence_s: float = 0.0
-    """How long a removed framework's task may live on after its volumes are first offered."""
+    """How long a removed framework's task may live on after its volumes are offered.
+
+    It stands until another task has started on them.
+    """
     fenced_until: float = 0.0
 
     @property

@@ -33,6 +33,8 @@ def _record(turn: Turn, instance: Instance, task: Task, name: TaskName, status: 
     ended = seen.phase is Phase.ENDED
     if instance.claim and instance.claim.id == name.claim:
         instance = replace(instance, claim=witness(instance.claim, status, ended=ended))
+        if seen.phase in (Phase.STARTING, Phase.RUNNING):
+            instance = replace(instance, fence_s=0.0)
     record = turn.state.services.get(instance.service)
     if ended and record and not task.doomed and task is instance.task:
         instance = lifecycle.failed(instance, record.definition.backoff, _words(status), turn.now)

@@ -81,7 +81,7 @@ def _handle(turn: Turn, event: Event) -> None:
             for offer in event.offers:
                 maintenance.on_inverse_offer(turn, offer)
         case AgentLost():
-            _forget_offer(turn, event.agent)
+            _lose_agent(turn, event.agent)
         case Surveyed() if link is Link.VETTING:
             startup.vet(turn, event.survey)
         case Surveyed():
@@ -127,13 +127,16 @@ def _review(turn: Turn, key: Key) -> None:
         ledger.save(turn, instance)
 
 
-def _forget_offer(turn: Turn, agent: str) -> None:
+def _lose_agent(turn: Turn, agent: str) -> None:
     """Its site is kept, for a task that may come back from it."""
     if sighting := turn.state.agents.get(agent):
         emptied = replace(
             sighting, pool=replace(sighting.pool, offer_ids=(), resources=()), taken=()
         )
         turn.update(agents=turn.state.agents.set(agent, emptied))
+    for key in sorted(turn.state.residents.get(agent, ())):
+        if (instance := turn.state.instances[key]).fence_s:
+            ledger.save(turn, lifecycle.rewind_fence(instance))
 
 
 def _conclude(turn: Turn) -> Decision:
