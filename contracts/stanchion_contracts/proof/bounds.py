@@ -1,8 +1,6 @@
 """How far a search goes."""
 
 import re
-from collections.abc import Collection
-from functools import reduce
 from math import inf
 from typing import NamedTuple, Self
 
@@ -12,8 +10,9 @@ class Bounds(NamedTuple):
 
     faults: int = 0
     orders: int = 0
+    """Operators' orders, and changes to a queue."""
     swaps: float = inf
-    """How often an ordinary move may go before its turn. With no limit, any interleaving is."""
+    """How often an ordinary move may go before its turn. With no limit, in every order."""
 
     def __str__(self) -> str:
         return f"{self.faults}/{self.orders}/{'any' if self.swaps == inf else self.swaps}"
@@ -30,17 +29,3 @@ class Bounds(NamedTuple):
 
     def less(self, cost: "Bounds") -> "Bounds":
         return Bounds(self[0] - cost[0], self[1] - cost[1], self[2] - cost[2])
-
-
-def common(searches: Collection[Collection[Bounds]]) -> Collection[Bounds]:
-    """The widest bounds that every one of the searches covers."""
-    return reduce(_shared, searches)
-
-
-def _shared(these: Collection[Bounds], those: Collection[Bounds]) -> list[Bounds]:
-    both = {
-        Bounds(min(a.faults, b.faults), min(a.orders, b.orders), min(a.swaps, b.swaps))
-        for a in these
-        for b in those
-    }
-    return sorted(each for each in both if not any(b.covers(each) for b in both - {each}))

@@ -11,8 +11,8 @@ from typing import TypeVar
 import click
 
 from stanchion_contracts.proof import workers
-from stanchion_contracts.proof.bounds import Bounds, common
-from stanchion_contracts.proof.scenes import SCENES
+from stanchion_contracts.proof.bounds import Bounds
+from stanchion_contracts.proof.scenes import DEEP, QUICK, SCENES
 from stanchion_contracts.proof.search import Scene, search
 from stanchion_contracts.proof.simulator import Run, simulate
 
@@ -71,25 +71,28 @@ def verify(
         sound = _simulate(seeds, processes, trace=runs is None)
     else:
         scenes = [scene for scene in SCENES if scene.name in (names or _SCENES)]
-        sound = _search({s: bounds or (s.deep if deep else s.quick) for s in scenes}, processes)
+        sound = _search(scenes, bounds or (DEEP if deep else QUICK), processes, deeper=deep)
     sys.exit(0 if sound else 1)
 
 
-def _search(plan: dict[Scene, tuple[Bounds, ...]], processes: int) -> bool:
+def _search(
+    scenes: list[Scene], bounds: tuple[Bounds, ...], processes: int, *, deeper: bool
+) -> bool:
     began, states, transitions, failure = time.monotonic(), 0, 0, None
-    jobs = [partial(search, s, *bounds, progress=workers.advance) for s, bounds in plan.items()]
+    plan = {scene: scene.deeper if deeper else () for scene in scenes}
+    jobs = [partial(search, s, *bounds, *plan[s], progress=workers.advance) for s in scenes]
     with closing(_watched(jobs, processes, "states")) as reports:
-        for (scene, bounds), report in zip(plan.items(), reports, strict=True):
+        for scene, report in zip(scenes, reports, strict=True):
             states, transitions = states + report.states, transitions + report.transitions
-            counts = f"{report.states:>9,} states {report.transitions:>9,} transitions"
-            click.echo(f"{scene.name:<16}{counts}  within {' '.join(map(str, bounds))}")
+            counts = f"{report.states:>10,} states {report.transitions:>10,} transitions"
+            further = "".join(f", also {each}" for each in plan[scene])
+            click.echo(f"{scene.name:<16}{counts}{further}")
             if failure := report.failure:
                 click.echo(f"\nThe shortest way to a violation in {scene.name}:\n{failure}\n")
                 break
-    shared = common(plan.values())
     click.echo(
         f"{states:,} states, {transitions:,} transitions, {time.monotonic() - began:.0f} s; "
-        f"faults/orders/swaps of at least {' '.join(map(str, shared))} in each scene: "
+        f"faults/orders/swaps up to {', '.join(map(str, bounds))}: "
         + ("NOT complete, stopped at a violation" if failure else "complete, no violation")
     )
     return failure is None

@@ -20,6 +20,7 @@ from stanchion.values.resources import Persistence, Reservation, Resource, Resou
 from stanchion.values.services import Rollout, Service
 from stanchion.volumes.claims import reservation_for
 from stanchion_contracts import master
+from stanchion_contracts.proof.bounds import Bounds
 from stanchion_contracts.proof.queues import ADDRESS, Channel
 from stanchion_contracts.proof.search import Scene
 from stanchion_contracts.proof.world import FRAMEWORK, MASTER_ID, World
@@ -76,63 +77,74 @@ def world(*services: Service, agents: int = 2, cpus: int = 2, extra: Resources =
 
 
 _RING = replace(DB, instances=2, constraints=APART, process=_CHECKED)
-_PAIR = replace(WEB, instances=2, constraints=APART)
+_SPREAD = replace(WEB, name="edge", constraints=APART)
+_KEPT = replace(DB, name="kept")
 
-STATELESS = Scene(
-    "stateless", world(WEB), orders=(Scale("web", 0), Scale("web", 2), Apply((revised(WEB),)))
-)
-SINGLE_COPY = Scene(
-    "single-copy", world(SINGLE), orders=(Replace("lock", 0), Apply((revised(SINGLE),)))
-)
-STATEFUL = Scene("stateful", world(DB), orders=(Replace("db", 0),))
-OPERATED = Scene(
-    "operated-volume",
-    world(DB),
-    orders=(
-        Replace("db", 0),
-        Restart("db", 0),
-        Scale("db", 0),
-        Scale("db", 1),
-        DestroyVolumes(()),
-        Apply((grown(DB),)),
-        Remove("db"),
-    ),
-    settled=True,
-)
-SHARED_ROLE = Scene(
-    "shared-role",
-    world(DB, agents=1, extra=NEIGHBOURS + STATIC),
-    orders=(Uninstall(), Uninstall(force=True)),
-)
-CONSTRAINED = Scene("constrained", world(_PAIR), orders=(Scale("web", 3), Restart("web")))
-UPDATE = Scene(
-    "update",
-    world(API, agents=1, cpus=4),
-    orders=(Apply((revised(API),)), Apply((spoilt(API),)), Apply((API,))),
-    settled=True,
-)
-ORDERED_UPDATE = Scene(
-    "ordered-update",
-    world(_RING),
-    orders=(Apply((revised(_RING),)), Apply((spoilt(_RING),)), Apply((_RING,))),
-    settled=True,
-)
-AUTOSCALED = Scene(
-    "autoscaled",
-    replace(
-        world(WORKER, agents=1),
-        channels=Map(worker=Channel(published=1015, subscribed=False)),
-    ),
-    orders=(Remove("worker"), Apply((revised(WORKER),))),
-)
+
+def _bounds(text: str) -> tuple[Bounds, ...]:
+    return tuple(map(Bounds.parse, text.split()))
+
+
+QUICK = _bounds("1/0/any 0/1/any 1/1/0")
+DEEP = _bounds("1/0/any 0/1/any 1/1/1 2/0/1 0/2/1")
+
+# No two scenes have the same world, so no state is counted twice. The largest go first.
 SCENES = (
-    STATELESS,
-    SINGLE_COPY,
-    STATEFUL,
-    OPERATED,
-    SHARED_ROLE,
-    CONSTRAINED,
-    UPDATE,
-    ORDERED_UPDATE,
-    AUTOSCALED,
+    Scene(
+        "stateless",
+        world(WEB),
+        orders=(Scale("web", 0), Scale("web", 2), Apply((revised(WEB),))),
+    ),
+    Scene("single-copy", world(SINGLE), orders=(Replace("lock", 0), Apply((revised(SINGLE),)))),
+    Scene("stateful", world(DB), orders=(Replace("db", 0),), deeper=_bounds("1/2/0 0/2/any")),
+    Scene(
+        "autoscaled",
+        replace(
+            world(WORKER, agents=1), channels=Map(worker=Channel(published=1015, subscribed=False))
+        ),
+        orders=(Remove("worker"), Apply((revised(WORKER),))),
+        deeper=_bounds("0/2/any 0/4/0"),
+    ),
+    Scene(
+        "ordered-update",
+        world(_RING),
+        orders=(Apply((revised(_RING),)), Apply((spoilt(_RING),)), Apply((_RING,))),
+        settled=True,
+        deeper=_bounds("1/1/any 1/2/0 0/2/any"),
+    ),
+    Scene(
+        "update",
+        world(API, agents=1, cpus=4),
+        orders=(Apply((revised(API),)), Apply((spoilt(API),)), Apply((API,))),
+        settled=True,
+        deeper=_bounds("1/1/any 1/2/0 0/2/any"),
+    ),
+    Scene(
+        "operated-volume",
+        world(_KEPT),
+        orders=(
+            Replace("kept", 0),
+            Restart("kept", 0),
+            Scale("kept", 0),
+            Scale("kept", 1),
+            DestroyVolumes(()),
+            Apply((grown(_KEPT),)),
+            Remove("kept"),
+        ),
+        settled=True,
+        deeper=_bounds("1/2/0 0/2/any"),
+    ),
+    Scene(
+        "shared-role",
+        world(DB, agents=1, extra=NEIGHBOURS + STATIC),
+        orders=(Uninstall(), Uninstall(force=True)),
+        deeper=_bounds("1/1/any"),
+    ),
+    Scene(
+        "constrained",
+        world(_SPREAD),
+        orders=(Scale("edge", 3), Restart("edge")),
+        settled=True,
+        deeper=_bounds("1/2/0 0/2/any"),
+    ),
 )

@@ -35,8 +35,8 @@ class Scene(Value):
     """Those that name volumes are given the ones that the store has at the time."""
     settled: bool = False
     """Begin where the world has first come to rest."""
-    quick: tuple[Bounds, ...] = (Bounds(1, 0, 0), Bounds(0, 1, 0))
-    deep: tuple[Bounds, ...] = (Bounds(1, 1, 0),)
+    deeper: tuple[Bounds, ...] = ()
+    """What a deep search can afford here, beyond what it does in every scene."""
 
 
 class Report(Value):
@@ -179,9 +179,10 @@ class _Search:
             if given := order(world, command):
                 yield given, _ORDER
         hearing = choices.about_to_hear(world)
-        for fault in self.scene.faults if budget.faults else ():
-            for each in faults(world, fault) if fault in AT_SCHEDULER or not hearing else ():
-                yield each, _FAULT
+        for fault in self.scene.faults if budget.faults or budget.orders else ():
+            cost = _ORDER if fault is Fault.QUEUE else _FAULT
+            if budget.covers(cost) and (fault in AT_SCHEDULER or not hearing):
+                yield from ((each, cost) for each in faults(world, fault))
 
     def _reach(self, node: _Node, budget: Bounds, trail: _Trail) -> None:
         """A world is explored again only if it is reached with more left to spend."""

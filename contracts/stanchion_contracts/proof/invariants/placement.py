@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from math import ceil
 
-from stanchion.reconciliation.tasks import Task
+from stanchion.reconciliation.tasks import Fate, Task
 from stanchion.scheduler.records import Instance, ServiceRecord
 from stanchion.values.needs import Constraint, Operator
 from stanchion.values.offers import Site
@@ -85,14 +85,16 @@ def a_launch_meets_its_constraints(decided: Decided) -> Iterator[str]:
 
 
 def sites(world: World, service: Service, instances: list[Instance]) -> list[Site]:
-    """Where the instances really are. A missing task counts if it is waited for without end."""
-    awaited = service.replace_unreachable_after_s is None
-    held: list[Site] = []
-    for each in instances:
-        tasks = (t for t in each.tasks if awaited or world.past(t.id).missing_since is None)
-        held += [each.claim.site] if each.claim else [task.site for task in tasks]
+    """Where the instances really are. Of one that is missing and awaited, only the store knows."""
+    present = [each.claim.site for each in instances if each.claim]
+    awaited = []
+    for task in (task for each in instances if not each.claim for task in each.tasks):
+        if world.past(task.id).missing_since is None:
+            present.append(task.site)
+        elif service.replace_unreachable_after_s is None and task.fate is not Fate.ABANDON:
+            awaited.append(task.site)
     agents = world.cluster.agents
-    return [agents[site.agent].site if site.agent in agents else site for site in held]
+    return awaited + [agents[s.agent].site if s.agent in agents else s for s in present]
 
 
 def broken_constraint(service: Service, site: Site, peers: list[Site]) -> Constraint | None:

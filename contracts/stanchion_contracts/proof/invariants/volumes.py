@@ -73,7 +73,7 @@ def an_order_stands_until_it_is_done(decided: Decided) -> Iterator[str]:
     world = decided.after
     for write in decided.writes:
         order = write.key.startswith("orders/") and decided.before.order(write.key[7:])
-        if not order or (world.identity and world.identity.ending is Ending.UNINSTALLING_BY_FORCE):
+        if not order or _is_forced_out(world):
             continue
         standing = world.order(order.claim)
         for volume in set(order.volumes).difference(standing.volumes if standing else ()):
@@ -91,7 +91,7 @@ def what_is_not_ours_is_left_alone(decided: Decided) -> Iterator[str]:
 
 def an_orphan_is_reported(decided: Decided) -> Iterator[str]:
     world = decided.after
-    if not (isinstance(decided.event, Offers) and world.leader):
+    if not (isinstance(decided.event, Offers) and world.leader) or _is_forced_out(world):
         return
     for resource in (each for offer in decided.event.offers for each in offer.resources):
         if resource.volume and is_orphan(world, resource):
@@ -120,6 +120,11 @@ def claim_of(resource: Resource) -> str | None:
 
 def volume_ids(resources: Resources) -> set[str]:
     return {each.volume.id for each in resources if each.volume}
+
+
+def _is_forced_out(world: World) -> bool:
+    """The operator has agreed to leave behind whatever is on an agent that is away."""
+    return world.identity is not None and world.identity.ending is Ending.UNINSTALLING_BY_FORCE
 
 
 def _labels(resource: Resource) -> dict[str, str | None]:
