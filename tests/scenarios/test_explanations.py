@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from stanchion import Constraint, Needs, Operator, Port
 from stanchion.scheduler.events import Apply
 from stanchion_contracts import master
-from tests.support.scenario import Scenario, never_passes, web
+from tests.support.scenario import Scenario, database, never_passes, web
 
 
 @pytest.mark.parametrize(
@@ -33,3 +33,9 @@ def test_a_stalled_update_shows_how_the_new_version_fails():
 
     (detail,) = shop.explain("web")["rollout"].details
     assert "failed on instance 0, 1 in a row: TASK_FAILED" in detail
+
+
+def test_a_volume_that_cannot_grow_is_no_reason_to_destroy_it():
+    shop = Scenario(database())
+    shop.order(Apply((database(size=10**7),)))
+    assert shop.explain("db")["volume"].advice.startswith("make room on host")

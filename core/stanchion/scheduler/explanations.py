@@ -135,15 +135,21 @@ def _about_volumes(
     host, sighting = claim.site.hostname, state.agents.get(claim.site.agent)
     names = ", ".join(volume.id for volume in claim.volumes)
     details: tuple[str, ...] = ("its agent is offering nothing: it is down, cut off or full",)
+    advice = _give_up_advice(instance)
     if sighting and sighting.pool.offer_ids:
         needs = lifecycle.revision_for(instance, record).definition.needs
         result = match_volumes(claim, needs, leftover(sighting), state.framework)
         reasons = () if is_successful(result) else result.failure()
         details = tuple(map(str, reasons))
         if any(isinstance(reason, VolumeNotOffered) for reason in reasons):
-            details += ("a dying task or another framework of the role holds it, or it was wiped",)
+            details += (
+                "the agent has stopped offering, a dying task or another framework of the role "
+                "holds it, or it was wiped",
+            )
+        elif reasons:
+            advice = f"make room on {host}, or apply a definition that asks for less"
     text = f"waiting for {names} on {host}"
-    return Finding(Hold.VOLUME, (instance.index,), text, _give_up_advice(instance), details)
+    return Finding(Hold.VOLUME, (instance.index,), text, advice, details)
 
 
 def _give_up_advice(instance: Instance) -> str:
