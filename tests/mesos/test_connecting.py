@@ -1,6 +1,7 @@
 """Finding the leader, and being let in."""
 
 import json
+import socket
 from base64 import b64encode
 from uuid import uuid4
 
@@ -12,6 +13,7 @@ from returns.result import Success
 from stanchion.values.calls import Revive
 from stanchion.values.reports import Disconnected, Subscribed
 from stanchion.values.survey import Survey
+from stanchion_adapters.mesos import httpx_driver
 from stanchion_adapters.mesos import zookeeper as detection
 from stanchion_adapters.mesos.connect import SettingsError, open_mesos
 from stanchion_adapters.mesos.masters import Master, parse_masters
@@ -126,6 +128,14 @@ def test_a_master_that_fell_silent_is_asked_last(new_stub, connect):
     assert other.calls == []
     assert works(client)
     assert silent.calls == ["SUBSCRIBE"]
+
+
+@httpx_only
+def test_a_survey_passes_over_a_master_that_hangs(stub, connect, cleanup, monkeypatch):
+    monkeypatch.setattr(httpx_driver, "ANSWER_TIMEOUT_S", 2)
+    hung = cleanup(socket.create_server(("127.0.0.1", 0)))
+    client = connect(f"http://127.0.0.1:{hung.getsockname()[1]},{stub.url}")
+    assert client.mesos.survey() == Success(Survey())
 
 
 def test_a_master_that_we_left_is_still_asked_first(new_stub, connect):

@@ -35,7 +35,7 @@ def listen(master: Master, stream: Stream) -> None:
 
     request = _request(master, SCHEDULER_PATH, stream.request, stream.access, read_timeout_s=None)
     request.extensions["trace"] = hold_socket
-    with _answer(request, stream.access) as response:
+    with _answer(request, stream.access, broken=MesosError) as response:
         stream.opened(master, response.headers.get("Mesos-Stream-Id"))
         reader = RecordReader()
         for piece in response.iter_raw():
@@ -47,7 +47,8 @@ def ask_operator_api(master: Master, access: Access, call_type: str) -> bytes:
     call = {"type": call_type}
     request = _request(master, OPERATOR_PATH, call, access, read_timeout_s=ANSWER_TIMEOUT_S)
     answer = bytearray()
-    with _answer(request, access) as response:
+    # Reading changes nothing, so another master may be asked whatever became of the request.
+    with _answer(request, access, broken=UnavailableError) as response:
         for piece in response.iter_raw():
             answer += piece
             if len(answer) > ANSWER_BYTES_MAX:
@@ -72,7 +73,9 @@ def _request(
 
 
 @contextmanager
-def _answer(request: httpx.Request, access: Access) -> Iterator[httpx.Response]:
+def _answer(
+    request: httpx.Request, access: Access, *, broken: type[MesosError]
+) -> Iterator[httpx.Response]:
     """A 200 answer, still to be read. A bare transport knows no proxies and follows no redirect."""
     secure = request.url.scheme == "https"
     trust = access.tls if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
@@ -86,4 +89,4 @@ def _answer(request: httpx.Request, access: Access) -> Iterator[httpx.Response]:
     except (httpx.ConnectError, httpx.ConnectTimeout) as error:
         raise UnavailableError(f"cannot connect: {error}") from None
     except httpx.HTTPError as error:
-        raise MesosError(f"the connection failed: {error}") from None
+        raise broken(f"the connection failed: {error}") from None
