@@ -78,7 +78,10 @@ class Session:
         return list(iter(lambda: self._read(deadline), None))
 
     def status(self, task: TaskInfo, state: TaskState) -> Status:
-        return self.expect(Status, lambda s: (s.task_id, s.state) == (task.id, state))
+        awaited = state, TaskState.FAILED, TaskState.ERROR
+        status = self.expect(Status, lambda s: s.task_id == task.id and s.state in awaited)
+        assert status.state is state, f"in place of {state} came {status}"
+        return status
 
     def pool(self, wanted: Resources = SMALL) -> Pool:
         """Takes the offers of an agent, once they hold all of `wanted`."""
