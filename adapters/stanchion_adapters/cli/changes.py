@@ -6,6 +6,7 @@ import click
 from msgspec.structs import asdict
 
 from stanchion.scheduler.events import Remove, Restart, Scale
+from stanchion.values.words import counted
 from stanchion_adapters.api.messages import (
     FILES_BYTES_MAX,
     Action,
@@ -16,7 +17,7 @@ from stanchion_adapters.api.messages import (
 )
 from stanchion_adapters.cli.client import Api, service_name, with_api
 from stanchion_adapters.cli.failures import Exit, Failed
-from stanchion_adapters.cli.output import counted, say
+from stanchion_adapters.cli.output import say
 from stanchion_adapters.cli.waiting import await_services, wait_options
 
 MARKS = {

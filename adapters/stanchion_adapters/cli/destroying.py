@@ -7,10 +7,11 @@ import click
 from stanchion.scheduler.effects import Cause
 from stanchion.scheduler.events import Command, DestroyVolumes, Replace, Uninstall
 from stanchion.scheduler.views import StatusView, VolumeView
+from stanchion.values.words import counted
 from stanchion_adapters.api.messages import Nothing
 from stanchion_adapters.cli.client import Api, service_name, with_api
 from stanchion_adapters.cli.failures import Exit, Failed, Refused
-from stanchion_adapters.cli.output import counted, json_option, say, say_json, table, warn
+from stanchion_adapters.cli.output import json_option, say, say_json, table, warn
 from stanchion_adapters.cli.waiting import await_services, timeout_option, wait_options, watching
 
 Volumes = tuple[VolumeView, ...]

@@ -6,8 +6,9 @@ from typing import TypeVar
 import click
 from returns.pipeline import is_successful
 
+from stanchion.values.words import counted
 from stanchion_adapters.cli.failures import Exit, Failed
-from stanchion_adapters.cli.output import counted, say
+from stanchion_adapters.cli.output import say
 from stanchion_adapters.files.load import Loaded, load_services
 
 T = TypeVar("T")

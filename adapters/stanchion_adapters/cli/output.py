@@ -36,7 +36,3 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str
 
 def _width(text: str) -> int:
     return len(text) if text.isascii() else cell_len(text)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

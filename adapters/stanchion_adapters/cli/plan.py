@@ -10,9 +10,10 @@ from msgspec.structs import replace
 
 from stanchion.offers.placer import Demand, Plan, place
 from stanchion.values.offers import Offer, pool_offers
+from stanchion.values.words import counted
 from stanchion_adapters.cli.failures import Exit, Failed
 from stanchion_adapters.cli.files import loaded
-from stanchion_adapters.cli.output import counted, json_option, say, say_json, table
+from stanchion_adapters.cli.output import json_option, say, say_json, table
 from stanchion_adapters.files.load import load_services
 from stanchion_adapters.mesos.codec import CodecError, decode_offers
 

@@ -11,8 +11,9 @@ from stanchion.ports import Store, StoreError, Term
 from stanchion.reconciliation.identity import Identity
 from stanchion.scheduler import recovery
 from stanchion.scheduler.records import Instance, Record
+from stanchion.values.words import counted
 from stanchion_adapters.cli.failures import Exit, Failed, Refused
-from stanchion_adapters.cli.output import counted, say, table
+from stanchion_adapters.cli.output import say, table
 from stanchion_adapters.cli.wiring import Setup, setup_options, surveyed
 
 ADDRESS = "stanchion recover"
@@ -60,7 +61,7 @@ def recover(framework_id: str | None, keep: Sequence[str], dry_run: bool, **opti
     verb = "Would write" if dry_run else "Wrote"
     say(f"{verb} {counted(len(writes), 'record')} to {setup.store_name}:")
     say(*table(("RECORD", "HOLDS"), ((w.key, "; ".join(_parts(w.record))) for w in writes)))
-    if not dry_run:
+    if not dry_run and not stored:
         say("Mesos does not keep definitions. Restore them with `run FILE...` or `apply`.")
 
 

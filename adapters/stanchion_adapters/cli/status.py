@@ -9,9 +9,10 @@ import click
 from stanchion.scheduler.explanations import Finding
 from stanchion.scheduler.views import ServiceView, StatusView
 from stanchion.values.ranges import coalesce
+from stanchion.values.words import counted
 from stanchion_adapters.cli.client import Api, service_name, with_api
 from stanchion_adapters.cli.failures import Exit, Refused
-from stanchion_adapters.cli.output import counted, json_option, say, say_json, table, warn
+from stanchion_adapters.cli.output import json_option, say, say_json, table, warn
 
 WATCH_EVERY_S = 1.0
 TASKS_SHOWN_MAX = 50

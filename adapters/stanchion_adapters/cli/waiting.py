@@ -8,9 +8,10 @@ import click
 
 from stanchion.scheduler.state import Link
 from stanchion.scheduler.views import StatusView
+from stanchion.values.words import counted
 from stanchion_adapters.cli.client import Api
 from stanchion_adapters.cli.failures import Exit, Failed, Refused
-from stanchion_adapters.cli.output import counted, say, warn
+from stanchion_adapters.cli.output import say, warn
 from stanchion_adapters.cli.status import explanation, progress_line
 
 F = TypeVar("F", bound=Callable[..., None])

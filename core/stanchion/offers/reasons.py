@@ -8,6 +8,7 @@ from stanchion.values.base import Value
 from stanchion.values.needs import Constraint, Operator, Volume
 from stanchion.values.offers import Window
 from stanchion.values.resources import DiskType, units
+from stanchion.values.words import counted
 
 
 class Shortage(Value):
@@ -87,8 +88,7 @@ class Unmet(Value):
         if self.peers is None:
             return f"{self.kind}: the agent's {rule.field} is {self.found}"
         whose = f" of {rule.value}" if rule.operator in (Operator.WITH, Operator.AWAY_FROM) else ""
-        plural = "" if self.peers == 1 else "s"
-        return f"{self.kind}: {self.found} has {self.peers} instance{plural}{whose}"
+        return f"{self.kind}: {self.found} has {counted(self.peers, 'instance')}{whose}"
 
 
 class Shunned(Value):

@@ -13,6 +13,7 @@ from stanchion.scaling.readings import Reading
 from stanchion.scaling.triggers import Ask, Watch, ask_of, idle_count
 from stanchion.values.autoscaling import Autoscaling, Trigger
 from stanchion.values.base import Value
+from stanchion.values.words import counted
 
 
 class Cooldown(Value):
@@ -71,7 +72,7 @@ def decide_replicas(
 ) -> Verdict:
     """Decide from one reading for each trigger. Pass the verdict's memory to the next call."""
     if len(readings) != len(policy.triggers):
-        raise ValueError(f"expected a reading for each of {len(policy.triggers)} triggers")
+        raise ValueError("expected a reading for each trigger")
     current = bounded_replicas(policy, replicas)
     same_triggers = memory.triggers == policy.triggers
     watches = memory.watches if same_triggers else (Watch(),) * len(policy.triggers)
@@ -91,7 +92,7 @@ def decide_replicas(
     history = recent(policy, history if move.replicas != current else memory.history, now)
     largest = max(asks, key=lambda ask: (ask.replicas or 0, ask.lag or 0))
     reasons = [ask.reason for ask in asks if ask is largest or ask.lag is None]
-    count = f"{move.replicas} replica{'' if move.replicas == 1 else 's'}"
+    count = counted(move.replicas, "replica")
     return Verdict(
         move.replicas,
         replace(move.memory, history=history),

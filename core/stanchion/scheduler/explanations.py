@@ -17,6 +17,7 @@ from stanchion.scheduler.roster import Indexes, first, has, members
 from stanchion.scheduler.state import Link, State
 from stanchion.scheduler.views import View, task_word
 from stanchion.values.needs import Constraint, Operator
+from stanchion.values.words import counted
 from stanchion.volumes.claims import Claim
 from stanchion.volumes.matching import VolumeNotOffered, match_volumes
 
@@ -181,7 +182,7 @@ def _about_placing(
         advice = _placing_advice(state, unplaced.nearest)
         if not moves.place:
             advice += "; or lower min_healthy, so that old tasks make way first"
-        text = f"fits none of the {len(pools)} agents that have made offers"
+        text = f"no room in the latest offers, from {counted(len(pools), 'agent')}"
         yield Finding(Hold.NO_FIT, indexes, text, advice, tuple(details))
 
 

@@ -25,6 +25,7 @@ from stanchion.values.names import Key, claimant, parse_task_id
 from stanchion.values.offers import Site
 from stanchion.values.resources import Resource, Resources, total
 from stanchion.values.survey import Survey, SurveyedTask
+from stanchion.values.words import counted
 from stanchion.volumes.claims import Claim, ClaimedVolume, claim_behind
 from stanchion.volumes.release import Order
 
@@ -79,7 +80,7 @@ def recover(
         damage = "\n".join(map(str, decoded.failure()))
         return Failure(Refusal(Cause.INVALID, f"{damage}\nDelete what is damaged, then recover"))
     if survey.returning_agents:
-        message = f"{survey.returning_agents} agents have yet to return after a master failover"
+        message = f"Mesos still awaits {counted(survey.returning_agents, 'agent')} after a failover"
         return Failure(Refusal(Cause.NOT_READY, message))
     records = decoded.unwrap()
     identity = next((record for record in records if isinstance(record, Identity)), None)

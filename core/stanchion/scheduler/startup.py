@@ -16,6 +16,7 @@ from stanchion.scheduler.turn import Turn
 from stanchion.values.names import claimant
 from stanchion.values.offers import Pool
 from stanchion.values.survey import Survey
+from stanchion.values.words import counted
 from stanchion.volumes.release import Order
 
 
@@ -67,7 +68,7 @@ def vet(turn: Turn, survey: Survey | str) -> None:
         why = (
             survey
             if isinstance(survey, str)
-            else f"{survey.returning_agents} agents are still returning"
+            else f"it still awaits {counted(survey.returning_agents, 'returning agent')}"
         )
         wait_s = subscription.back_off(turn, Purpose.SURVEY)
         text = f"the store is empty, and Mesos cannot yet be checked: {why}; again in {wait_s:g} s"
@@ -77,8 +78,9 @@ def vet(turn: Turn, survey: Survey | str) -> None:
     if tasks or volumes:
         turn.halt(
             Cause.NEEDS_RECOVERY,
-            f"the store is empty, but Mesos shows {len(tasks)} tasks and {len(volumes)} volumes of "
-            f"{framework.name!r}. Check the store's URL; if it is lost, run `stanchion recover`",
+            f"the store is empty, but Mesos shows {counted(len(tasks), 'task')} and "
+            f"{counted(len(volumes), 'volume')} of {framework.name!r}. "
+            "Check the store's URL; if it is lost, run `stanchion recover`",
         )
         return
     identity = Identity(framework.name, framework.role, framework.principal)

@@ -46,7 +46,8 @@ def _record(turn: Turn, instance: Instance, task: Task, name: TaskName, status: 
 
 
 def _words(status: Status) -> str:
-    return f"{status.state}: {status.message}" if status.message else status.state
+    what = f"{status.state} while unhealthy" if status.healthy is False else status.state
+    return f"{what}: {status.message}" if status.message else what
 
 
 def _note_change(turn: Turn, instance: Instance, task: Task, seen: Task, status: Status) -> None:

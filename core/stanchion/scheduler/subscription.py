@@ -12,6 +12,7 @@ from stanchion.scheduler.effects import Cause
 from stanchion.scheduler.state import Flow, Link, State
 from stanchion.scheduler.turn import Turn
 from stanchion.values.calls import Reconcile, Revive, Subscribe, Suppress, Teardown
+from stanchion.values.words import counted
 
 BACKOFF_S_MIN = 0.25
 BACKOFF_S_MAX = 15.0
@@ -49,9 +50,8 @@ def on_subscribed(turn: Turn, framework_id: str) -> None:
         unanswered=Map((task_id, None) for task_id, _ in tasks),
         unowned=Map(),
     )
-    turn.note(
-        "subscribe", "mesos", f"subscribed as {framework_id}; {len(tasks)} tasks to reconcile"
-    )
+    text = f"subscribed as {framework_id}; {counted(len(tasks), 'task')} to reconcile"
+    turn.note("subscribe", "mesos", text)
     turn.questions += tasks
     ledger.refresh_all(turn)
     reconcile_all(turn)
