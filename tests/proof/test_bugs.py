@@ -1,7 +1,7 @@
 """A bug that is put back into the core is caught, and by an invariant that it really breaks."""
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis.stateful import run_state_machine_as_test
 
 from stanchion_contracts.proof.machine import SchedulerMachine
@@ -37,7 +37,12 @@ def test_the_simulator_catches_and_replays(monkeypatch, bug, invariant):
 
 def test_the_state_machine_shrinks_a_failure_to_its_one_fault(monkeypatch):
     bugs.an_empty_store_is_a_clean_slate(monkeypatch)
-    patient = settings(max_examples=1000, report_multiple_bugs=False)
+    patient = settings(
+        max_examples=1000,
+        stateful_step_count=12,
+        phases=(Phase.generate, Phase.shrink),
+        report_multiple_bugs=False,
+    )
 
     with pytest.raises(AssertionError, match="an empty store is vetted") as failure:
         run_state_machine_as_test(SchedulerMachine, settings=patient)

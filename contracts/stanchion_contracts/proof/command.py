@@ -34,7 +34,12 @@ _POSITIVE = click.IntRange(min=1)
     help="Search within these, such as 2/1/0 or 1/0/any.",
 )
 @click.option(
-    "--scene", "names", type=click.Choice(list(_SCENES)), multiple=True, help="Search only this."
+    "--scene",
+    "names",
+    type=click.Choice(list(_SCENES)),
+    multiple=True,
+    metavar="NAME",
+    help=f"Search only this: {', '.join(_SCENES)}.",
 )
 @click.option("--simulate", "runs", type=_POSITIVE, metavar="RUNS", help="Simulate seeded runs.")
 @click.option(

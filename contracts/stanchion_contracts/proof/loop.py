@@ -6,7 +6,6 @@ from immutables import Map
 from msgspec.structs import replace
 from returns.pipeline import is_successful
 
-from stanchion.reconciliation.identity import Ending
 from stanchion.scheduler import recovery, subscription
 from stanchion.scheduler import step as core
 from stanchion.scheduler.effects import Cause, Decision, Look
@@ -181,9 +180,9 @@ def recover(play: Play) -> None:
         return
     if world.identity is None:
         play.update(history=history.after_surveying_for_a_lost_store(world))
-    elif world.identity.ending is Ending.STOPPED:
-        play.update(history=replace(world.history, torn_down=False, uninstalling=False))
     _commit(play, result.unwrap().writes)
+    if world.identity and world.identity != play.world.identity:  # The stop mark is cleared.
+        play.update(history=replace(world.history, torn_down=False, uninstalling=False))
     play.update(refusing=None, last_subscribed_at=None)
 
 

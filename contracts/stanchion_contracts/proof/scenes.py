@@ -95,7 +95,6 @@ SCENES = (
         world(WEB),
         orders=(Scale("web", 0), Scale("web", 2), Apply((revised(WEB),))),
     ),
-    Scene("single-copy", world(SINGLE), orders=(Replace("lock", 0), Apply((revised(SINGLE),)))),
     Scene("stateful", world(DB), orders=(Replace("db", 0),), deeper=_bounds("1/2/0 0/2/any")),
     Scene(
         "autoscaled",
@@ -133,6 +132,13 @@ SCENES = (
         ),
         settled=True,
         deeper=_bounds("1/2/0 0/2/any"),
+    ),
+    Scene(
+        "single-copy",
+        world(SINGLE),
+        orders=(Replace("lock", 0), Apply((revised(SINGLE),))),
+        settled=True,
+        deeper=_bounds("1/2/0 0/2/any 2/1/0"),
     ),
     Scene(
         "shared-role",

@@ -85,16 +85,14 @@ def a_launch_meets_its_constraints(decided: Decided) -> Iterator[str]:
 
 
 def sites(world: World, service: Service, instances: list[Instance]) -> list[Site]:
-    """Where the instances really are. Of one that is missing and awaited, only the store knows."""
-    present = [each.claim.site for each in instances if each.claim]
-    awaited = []
+    """Where the instances really are. Of an agent that is away, only the store can say."""
+    held = [each.claim.site for each in instances if each.claim]
     for task in (task for each in instances if not each.claim for task in each.tasks):
-        if world.past(task.id).missing_since is None:
-            present.append(task.site)
-        elif service.replace_unreachable_after_s is None and task.fate is not Fate.ABANDON:
-            awaited.append(task.site)
+        awaited = service.replace_unreachable_after_s is None and task.fate is not Fate.ABANDON
+        if awaited or world.past(task.id).missing_since is None:
+            held.append(task.site)
     agents = world.cluster.agents
-    return awaited + [agents[s.agent].site if s.agent in agents else s for s in present]
+    return [agents[site.agent].site if world.is_up(site.agent) else site for site in held]
 
 
 def broken_constraint(service: Service, site: Site, peers: list[Site]) -> Constraint | None:
