@@ -28,6 +28,7 @@ from stanchion.scheduler.records import decode_records
 from stanchion.scheduler.state import Files, State
 from stanchion.scheduler.step import start, step
 from stanchion.scheduler.tasking import launch_operations, task_info
+from stanchion.validation.services import problems
 from stanchion.values.autoscaling import (
     Autoscaling,
     Fallback,
@@ -55,7 +56,6 @@ from stanchion.values.resources import (
     milli,
 )
 from stanchion.values.services import Backoff, Rollout, Service
-from stanchion.values.validation import problems
 from stanchion.volumes.claims import Claim, ClaimedVolume, witness
 from stanchion.volumes.matching import Match, VolumeElsewhere, VolumeNotOffered, match_volumes
 from stanchion.volumes.release import Order, release

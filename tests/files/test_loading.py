@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from returns.pipeline import is_successful
 
-from stanchion.values.validation import SERVICES_MAX, problems
+from stanchion.validation.services import SERVICES_MAX, problems
 from stanchion_adapters.files import formats
 from stanchion_adapters.files.load import FILE_BYTES_MAX, load_contents, load_services
 from tests.files.loading import SAMPLES, load, refusals

@@ -3,12 +3,12 @@ from math import inf, nan
 import pytest
 from msgspec.structs import replace
 
+from stanchion.validation.services import problems
 from stanchion.values.autoscaling import Autoscaling, StanQueue, Trigger
 from stanchion.values.needs import Constraint, Needs, Operator, Port, Volume
 from stanchion.values.process import Check, Container, Engine, Fetch, Mount, Probe, Process
 from stanchion.values.resources import DiskType
 from stanchion.values.services import Backoff, Rollout, Service
-from stanchion.values.validation import problems
 
 GOOD = Service("web", Needs.of(cpus=1, mem=32, ports=1), Process(shell="serve"))
 TRIGGERS = (Trigger(StanQueue(("http://stan:8222",), "orders", queue_group="packers")),)

@@ -11,9 +11,9 @@ from stanchion.offers.peers import NO_PEERS, Peers
 from stanchion.offers.placer import evaluate, place
 from stanchion.offers.plans import Demand
 from stanchion.offers.slices import take_slices
+from stanchion.validation.services import problems
 from stanchion.values.needs import Needs, Operator, Strategy, Volume
 from stanchion.values.resources import DiskSource, DiskType, merge, subtract, total
-from stanchion.values.validation import problems
 from stanchion_contracts import strategies
 from tests.offers import reference
 

@@ -8,9 +8,9 @@ from typing import Self, TypeVar
 from msgspec.structs import astuple, replace
 from returns.result import Failure, Result, Success
 
+from stanchion.validation.services import SERVICES_MAX, autoscaling_problems, problems
 from stanchion.values.autoscaling import Autoscaling
 from stanchion.values.services import Service
-from stanchion.values.validation import SERVICES_MAX, autoscaling_problems, problems
 from stanchion_adapters.files.drafts import Draft, ScalingDraft, ServiceDraft, starts_of
 from stanchion_adapters.files.formats import read_drafts
 from stanchion_adapters.files.places import FileProblem, Place, TooManyProblems, nearest, suggesting

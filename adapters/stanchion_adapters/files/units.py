@@ -7,8 +7,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from stanchion.validation.fields import AMOUNT_MAX
 from stanchion.values.resources import milli
-from stanchion.values.validation import AMOUNT_MAX
 from stanchion_adapters.files.shapes import spelled
 
 

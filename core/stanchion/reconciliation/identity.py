@@ -7,13 +7,12 @@ from returns.result import Failure, Result, Success
 
 from stanchion.values.base import Value
 from stanchion.values.calls import Framework
-from stanchion.values.names import escape
+from stanchion.values.names import escape, is_role
 
 NAME_BYTES_MAX = 64
 
 _PLAIN_ID = re.compile(rb"(?!\.\.?\Z)[!-.0-\[\]-~]{1,255}")
 _MASTER_MADE_ID = re.compile(rb"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}-[0-9]{4,}")
-_ROLE_PART = re.compile(r"(?!\.\.?\Z|\*\Z|-)[^\s\x00-\x1f\x7f\\]+")
 
 
 class DamagedFrameworkId(Value):
@@ -45,7 +44,7 @@ def framework_problems(framework: Framework) -> tuple[str, ...]:
             0 < len(escape(framework.name)) <= NAME_BYTES_MAX
         ),
         f"role: Mesos does not allow {framework.role!r}; choose another with --role": (
-            framework.role == "*" or all(map(_ROLE_PART.fullmatch, framework.role.split("/")))
+            is_role(framework.role)
         ),
         "failover timeout: must be above 0, or any restart would kill every task, and at most "
         "9e9 seconds": 0 < framework.failover_timeout_s <= 9e9,

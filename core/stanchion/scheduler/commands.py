@@ -23,7 +23,7 @@ from stanchion.scheduler.records import Instance, ServiceRecord
 from stanchion.scheduler.roster import members
 from stanchion.scheduler.state import Link
 from stanchion.scheduler.turn import Turn
-from stanchion.values.validation import INSTANCES_MAX
+from stanchion.validation.services import INSTANCES_MAX
 from stanchion.volumes.release import Order
 
 

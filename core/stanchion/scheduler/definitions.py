@@ -14,8 +14,8 @@ from stanchion.scheduler.records import Instance, Revision, ServiceRecord
 from stanchion.scheduler.roster import first, members
 from stanchion.scheduler.state import Files, State
 from stanchion.scheduler.turn import Turn, discard
+from stanchion.validation.services import SERVICES_MAX, problems
 from stanchion.values.services import Service, digest, version_of
-from stanchion.values.validation import SERVICES_MAX, problems
 from stanchion.volumes.claims import unsafe_changes
 
 

@@ -9,11 +9,11 @@ from returns.result import Failure, Result, Success
 
 from stanchion.reconciliation.identity import Identity, read_framework_id
 from stanchion.reconciliation.tasks import Task
+from stanchion.validation.services import INSTANCES_MAX
 from stanchion.values.autoscaling import Autoscaling
 from stanchion.values.base import Value
 from stanchion.values.names import Key
 from stanchion.values.services import Service
-from stanchion.values.validation import INSTANCES_MAX
 from stanchion.volumes.claims import Claim
 from stanchion.volumes.release import Order
 

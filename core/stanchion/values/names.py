@@ -12,6 +12,11 @@ Key = tuple[str, int]
 _INDEX = r"(0|[1-9][0-9]{0,4})"
 _TASK_ID = re.compile(rf"([^.]+)\.{_INDEX}\.([0-9a-f]+)\.([^.]+)(?:\.([^.]+))?")
 _CLAIM_ID = re.compile(rf"([^.]+)\.{_INDEX}\.[^.]+")
+_ROLE_PART = re.compile(r"(?!\.\.?\Z|\*\Z|-)[^\s\x00-\x1f\x7f\\]+")
+
+
+def is_role(text: str) -> bool:
+    return text == "*" or all(map(_ROLE_PART.fullmatch, text.split("/")))
 
 
 @lru_cache(maxsize=1024)

@@ -2,10 +2,10 @@
 
 import math
 
+from stanchion.validation.services import INSTANCES_MAX
 from stanchion.values.needs import Needs, Port
 from stanchion.values.process import Check, Fetch, Network, Probe, Process
 from stanchion.values.services import Backoff, Rollout, Service
-from stanchion.values.validation import INSTANCES_MAX
 from stanchion_adapters.files.constraints import read_constraints
 from stanchion_adapters.files.drafts import ServiceDraft, Spelling
 from stanchion_adapters.files.marathon import containers

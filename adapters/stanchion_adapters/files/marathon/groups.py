@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Iterator
 
-from stanchion.values.validation import NAME_BYTES_MAX
+from stanchion.validation.services import NAME_BYTES_MAX
 from stanchion_adapters.files.drafts import ServiceDraft
 from stanchion_adapters.files.marathon.apps import NO_DEPENDENCIES, read_app
 from stanchion_adapters.files.marathon.shapes import App, Group
