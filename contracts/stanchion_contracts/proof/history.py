@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from immutables import Map
 from msgspec.structs import replace
 
+from stanchion.reconciliation.tasks import Phase
 from stanchion.scheduler.events import (
     DestroyVolumes,
     Event,
@@ -116,7 +117,8 @@ def after_losing_the_store(world: World) -> History:
 
 
 def _after_status(world: World, status: Status) -> History:
-    past, running = world.past(status.task_id), status.state is TaskState.RUNNING
+    past = world.past(status.task_id)
+    running = status.state is TaskState.RUNNING or _is_behind_a_survey(world, status)
     since = world.now if past.missing_since is None else past.missing_since
     # The definition of a task with no record is known only if it is the current one.
     checked = past.checked and bool(world.task(status.task_id) or world.is_current(status.task_id))
@@ -130,6 +132,12 @@ def _after_status(world: World, status: Status) -> History:
         vouched=running and healthy,
         missing_since=since if status.state in _MISSING else None,
     )
+
+
+def _is_behind_a_survey(world: World, status: Status) -> bool:
+    """A survey may have shown `recover` a running task whose earlier updates are still to come."""
+    stored = world.task(status.task_id) if status.state is TaskState.STARTING else None
+    return stored is not None and stored.phase is Phase.RUNNING
 
 
 def _give_up(history: History, instances: list[Instance], volumes: tuple[str, ...]) -> History:
