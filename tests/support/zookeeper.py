@@ -18,7 +18,7 @@ from kazoo.client import KazooClient
 
 JAR = Path("/usr/share/java/zookeeper.jar")
 LOGGER_JAR = JAR.with_name("slf4j-simple.jar")
-LEAN_JVM = ["-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
+LEAN_JVM = ["-Xmx3g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
 START_TIMEOUT_S = 120
 CONFIG = """\
 tickTime=200
