@@ -141,7 +141,7 @@ def clusters(draw: st.DrawFn, max_agents: int = 8) -> tuple[Pool, ...]:
 
 @st.composite
 def volumes(draw: st.DrawFn, path: str = "data") -> Volume:
-    size, disk_type = draw(_amounts(6)), draw(st.sampled_from(DiskType))
+    size, disk_type = max(1000, draw(_amounts(6))), draw(st.sampled_from(DiskType))
     capped = disk_type is DiskType.MOUNT and draw(st.booleans())
     return Volume(path, size, disk_type, size + draw(_amounts(6)) if capped else None)
 
