@@ -1,4 +1,9 @@
+from importlib.util import find_spec
+
+import pytest
 from hypothesis import HealthCheck, settings
+
+from stanchion_adapters.mesos.connect import DRIVERS
 
 settings.register_profile(
     "seeded",
@@ -8,3 +13,10 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(params=DRIVERS)
+def driver(request):
+    if find_spec(request.param) is None:
+        pytest.skip(f"{request.param} is not installed (see docs/mesos.md)")
+    return request.param

@@ -1,21 +1,12 @@
 import os
-from importlib.util import find_spec
 
 import pytest
 
-from stanchion_adapters.mesos.connect import DRIVERS
 from stanchion_contracts.master.server import FakeMasterServer
 from tests.support.deployment import Deployment
 from tests.support.zookeeper import zookeeper  # noqa: F401
 
 REAL_MESOS = os.environ.get("STANCHION_TEST_MESOS")
-
-
-@pytest.fixture(params=DRIVERS)
-def driver(request):
-    if find_spec(request.param) is None:
-        pytest.skip(f"{request.param} is not installed (see docs/mesos.md)")
-    return request.param
 
 
 @pytest.fixture

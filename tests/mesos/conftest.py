@@ -2,13 +2,12 @@ import socket
 import threading
 import time
 from contextlib import ExitStack, closing
-from importlib.util import find_spec
 from queue import SimpleQueue
 
 import pytest
 
 from stanchion.values.calls import Framework, Subscribe
-from stanchion_adapters.mesos.connect import DRIVERS, open_mesos
+from stanchion_adapters.mesos.connect import open_mesos
 from tests.mesos.stub import Stub
 
 PATIENCE_S = 60
@@ -37,13 +36,6 @@ class Client:
         while any(thread.name.startswith("mesos-") for thread in threading.enumerate()):
             assert time.monotonic() < deadline, "a subscription's threads outlive it"
             time.sleep(0.005)
-
-
-@pytest.fixture(params=DRIVERS)
-def driver(request):
-    if find_spec(request.param) is None:
-        pytest.skip(f"{request.param} is not installed (see docs/mesos.md)")
-    return request.param
 
 
 @pytest.fixture
